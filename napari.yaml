@@ -1,0 +1,2 @@
+name: napari-chromaseg
+display_name: Color Segmentation

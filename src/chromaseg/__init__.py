@@ -1,0 +1,1 @@
+"""Segment colour and stain images by k-means, and measure the result."""

@@ -1,0 +1,52 @@
+"""An array together with what its file or layer says about it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from chromaseg.tiles import Array
+
+ChannelAxis: TypeAlias = int | Literal["auto"] | None
+ValueRange: TypeAlias = tuple[float, float]
+
+PIXELS = "px"
+MICROMETRES = "µm"
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """An image and its description. Every function that takes an array also takes one of these.
+
+    Attributes
+    ----------
+    data
+        The pixels at full resolution: numpy, or dask for a slide.
+    channel_axis
+        The axis of the channels, None for a grey image, or "auto" where the shape is unambiguous.
+    rgb
+        Whether the channels are red, green, blue and, if there is a fourth, alpha. By default
+        three channels are, and so are four on the last axis of a uint8 array.
+    value_range
+        The values of black and of full scale, where they are known.
+    spacing, unit
+        The size of a pixel along each spatial axis, and its unit. None and "px" when unknown.
+    spatial_ndim
+        How many trailing axes, channels aside, are space. Earlier axes count frames, which do not
+        touch each other. By default up to three axes are space: give 2 for a 2-D time series.
+    axes
+        A letter for each axis of ``data``, such as "TZYXC", where the file names them.
+    mask
+        True where a pixel takes part; it has the shape of ``data`` without the channel axis.
+    levels
+        For a lazy image, its pyramid from full resolution down, as arrays that are cheap to slice.
+    """
+
+    data: Array = field(repr=False)
+    channel_axis: ChannelAxis = "auto"
+    rgb: bool | None = None
+    value_range: ValueRange | None = None
+    spacing: tuple[float, ...] | None = None
+    unit: str = PIXELS
+    spatial_ndim: int | None = None
+    axes: str | None = None
+    mask: Array | None = field(default=None, repr=False)
+    levels: tuple[Array, ...] = field(default=(), repr=False)

@@ -1,0 +1,116 @@
+"""Running jobs on local threads, or on a dask.distributed cluster when a client is active."""
+
+import itertools
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from chromaseg.progress import report
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_local = threading.local()
+
+
+def thread_count() -> int:
+    """Return ``CHROMASEG_THREADS``, or else the number of cores this process may use."""
+    if setting := os.environ.get("CHROMASEG_THREADS"):
+        return max(1, int(setting))
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process because a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(threads, "chromaseg")
+
+
+def _alone(job: Callable[[T], R], item: T) -> R:
+    """Run a job without further threads: its siblings already fill the cores."""
+    _local.busy = True
+    try:
+        return job(item)
+    finally:
+        _local.busy = False
+
+
+def _threads_available() -> int:
+    return 1 if getattr(_local, "busy", False) else thread_count()
+
+
+def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R]:
+    """Return ``[job(item) for item in items]``, for short jobs on arrays in memory.
+
+    The calling thread works too, so a small task never waits for a thread to wake.
+    """
+    results: list[Any] = [None] * len(items)
+    tickets = itertools.count()
+    helper_count = min(_threads_available(), len(items)) - 1
+    stopped = False
+
+    def work(reporting: bool) -> None:
+        while not stopped and (index := next(tickets)) < len(items):
+            if reporting:
+                report(stage, index, len(items))
+            results[index] = job(items[index])
+
+    if helper_count < 1:
+        work(True)
+        return results
+    pool = _pool(thread_count(), os.getpid())
+    helpers = [pool.submit(_alone, work, False) for _ in range(helper_count)]
+    try:
+        _alone(work, True)
+    finally:
+        stopped = True
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+def active_client() -> Any:
+    """Return the active ``distributed.Client`` or None, without importing distributed."""
+    if "distributed" not in sys.modules or getattr(_local, "busy", False):
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+def stream(job: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]:
+    """Yield ``job(item)`` in order, holding few results at a time: for tiles and files.
+
+    With an active client the jobs run on its cluster, so they must be picklable and repeatable.
+    """
+    client = active_client()
+    workers = max(1, sum(client.nthreads().values())) if client else _threads_available()
+    if not client and min(workers, len(items)) <= 1:
+        for done, item in enumerate(items):
+            report(stage, done, len(items))
+            yield job(item)
+        return
+
+    def submit(item: T) -> Any:
+        if client:
+            return client.submit(_alone, job, item, pure=False)
+        return _pool(workers, os.getpid()).submit(_alone, job, item)
+
+    waiting = iter(items)
+    running = deque(submit(item) for item in itertools.islice(waiting, 2 * workers))
+    try:
+        for done in range(len(items)):
+            report(stage, done, len(items))
+            result = running.popleft().result()
+            running.extend(submit(item) for item in itertools.islice(waiting, 1))
+            yield result
+    finally:
+        for future in running:
+            future.cancel()

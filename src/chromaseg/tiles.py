@@ -1,0 +1,126 @@
+"""Windows on arrays that may be too large for memory."""
+
+import itertools
+import math
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = Any
+"""numpy, dask, zarr, or anything else with ``shape``, ``dtype`` and slicing."""
+
+Window: TypeAlias = tuple[slice, ...]
+"""One slice per leading axis, each with explicit bounds inside the array and no step."""
+
+TILE_SIDE = 4096
+
+
+def is_lazy(array: Array) -> bool:
+    """Whether the array's values must be read or computed before use."""
+    return not isinstance(array, np.ndarray)
+
+
+def is_dask(array: Array) -> bool:
+    """Recognise a dask array without importing dask."""
+    return hasattr(array, "__dask_graph__")
+
+
+def whole(shape: tuple[int, ...]) -> Window:
+    """Return the window that covers ``shape``."""
+    return tuple(slice(0, size) for size in shape)
+
+
+def shape_of(window: Window) -> tuple[int, ...]:
+    """Return the size of a window along each axis."""
+    return tuple(part.stop - part.start for part in window)
+
+
+def read_window(array: Array, window: Window) -> NDArray[Any]:
+    """Return the values in a window, computed on the calling thread."""
+    part = array[window]
+    return np.asarray(part.compute(scheduler="synchronous") if is_dask(part) else part)
+
+
+def tile_grid(shape: tuple[int, ...], side: int | None = None) -> list[Window]:
+    """Cover ``shape`` in C order with windows of at most ``side``² elements.
+
+    Windows are ``side`` long on the last two axes, and take several planes where planes are small.
+    """
+    side = side or TILE_SIDE
+    steps = [min(size, side) for size in shape[-2:]]
+    for size in reversed(shape[:-2]):
+        steps.insert(0, min(size, max(1, side * side // math.prod(steps))))
+    spans = [
+        [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        for size, step in zip(shape, steps, strict=True)
+    ]
+    return list(itertools.product(*spans))
+
+
+def widen(
+    window: Window, shape: tuple[int, ...], margin: int, axes: int
+) -> tuple[Window, Window]:
+    """Add a margin on the last ``axes`` axes, as far as ``shape`` allows.
+
+    Returns the wider window, and the place of the original within it.
+    """
+    margins = [0] * (len(shape) - axes) + [margin] * axes
+    outer = tuple(
+        slice(max(0, part.start - extra), min(size, part.stop + extra))
+        for part, size, extra in zip(window, shape, margins, strict=True)
+    )
+    inner = tuple(
+        slice(part.start - wide.start, part.stop - wide.start)
+        for part, wide in zip(window, outer, strict=True)
+    )
+    return outer, inner
+
+
+@dataclass(frozen=True, eq=False)
+class Windowed:
+    """A read-only array whose values come from ``fetch(window)``, with a slice for every axis."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fetch: Callable[[Window], NDArray[Any]]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, key: int | slice | tuple[int | slice, ...]) -> NDArray[Any]:
+        keys = key if isinstance(key, tuple) else (key,)
+        keys += (slice(None),) * (self.ndim - len(keys))
+        window, finish = [], list[int | slice]()
+        for part, size in zip(keys, self.shape, strict=True):
+            span = range(size)[part]
+            if isinstance(span, int):
+                window.append(slice(span, span + 1))
+                finish.append(0)
+            else:
+                first, last = sorted((span[0], span[-1])) if span else (0, -1)
+                window.append(slice(first, last + 1))
+                finish.append(slice(None, None, span.step))
+        shape = shape_of(tuple(window))
+        values = self.fetch(tuple(window)) if all(shape) else np.empty(shape, self.dtype)
+        return values[tuple(finish)]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[()], dtype)
+
+
+def as_dask(array: Array, chunks: tuple[int, ...]) -> Array:
+    """Wrap a sliceable array in a dask array, without reading from it."""
+    import dask.array as da
+
+    meta = np.empty((0,) * len(array.shape), array.dtype)
+    name = f"chromaseg-{uuid.uuid4().hex}"
+    return da.from_array(array, chunks, name=name, fancy=False, meta=meta)

@@ -1,0 +1,18 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public images. Its absence is a failure only if CHROMASEG_DATA names it."""
+    named = os.environ.get("CHROMASEG_DATA")
+    folder = Path(named or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        (pytest.fail if named else pytest.skip)(f"no public test images at {folder}")
+    return folder
