@@ -61,9 +61,7 @@ def tile_grid(shape: tuple[int, ...], side: int | None = None) -> list[Window]:
     return list(itertools.product(*spans))
 
 
-def widen(
-    window: Window, shape: tuple[int, ...], margin: int, axes: int
-) -> tuple[Window, Window]:
+def widen(window: Window, shape: tuple[int, ...], margin: int, axes: int) -> tuple[Window, Window]:
     """Add a margin on the last ``axes`` axes, as far as ``shape`` allows.
 
     Returns the wider window, and the place of the original within it.
@@ -117,7 +115,7 @@ class Windowed:
         return np.asarray(self[()], dtype)
 
 
-def as_dask(array: Array, chunks: tuple[int, ...]) -> Array:
+def as_dask(array: Array, chunks: tuple[Any, ...]) -> Array:
     """Wrap a sliceable array in a dask array, without reading from it."""
     import dask.array as da
 

@@ -1,0 +1,81 @@
+"""A model bound to one image: the final labels of any window, the same for any tiling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chromaseg.cleanup import Plan, clean
+from chromaseg.engine.labelling import Labeller
+from chromaseg.jit import Bytes, Values
+from chromaseg.parallel import map_threads
+from chromaseg.pixels import Block, jobs
+from chromaseg.tiles import Array, Window, Windowed, as_dask, is_dask, whole, widen
+from chromaseg.view import View, crop
+
+_LAZY_CHUNK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Application:
+    """Everything needed to label an image. It can be sent to the workers of a cluster."""
+
+    view: View
+    labeller: Labeller
+    class_of: Bytes | None
+    """The label of each cluster, or None where the two are the same."""
+    plan: Plan
+
+    def _classified(self, window: Window) -> tuple[Block, Bytes]:
+        raw, prepared = self.view.read(window)
+        labels = self.labeller.label(prepared)[0]
+        if (table := self.class_of) is not None:
+            flat = labels.reshape(-1)
+            map_threads(
+                lambda part: table.take(flat[part], out=flat[part], mode="clip"),
+                jobs(len(flat), 1 << 16),
+                "Labelling",
+            )
+        return raw, labels
+
+    def read(self, window: Window) -> tuple[Block, Bytes]:
+        """Return the pixels of a window and their labels."""
+        if not self.plan.changes_labels:
+            return self._classified(window)
+        pixels, margin = self.view.pixels, self.plan.margin
+        while True:
+            outer, inner = widen(window, pixels.shape, margin, pixels.spatial_ndim)
+            raw, labels = self._classified(outer)
+            labels, doubt = clean(
+                labels, self.plan, _cut_edges(outer, pixels.shape, pixels.spatial_ndim)
+            )
+            if doubt is None or not doubt[inner].any():
+                return crop(raw, inner), np.ascontiguousarray(labels[inner])
+            margin *= 3
+
+    def fetch(self, window: Window) -> Bytes:
+        return self.read(window)[1]
+
+    def labels(self) -> Array:
+        """Return all the labels: computed for an image in memory, as a dask array for a lazy one."""
+        pixels = self.view.pixels
+        if not pixels.lazy:
+            return self.fetch(whole(pixels.shape))
+        shape = pixels.shape
+        chunks: tuple[object, ...] = (1,) * (len(shape) - 2) + (_LAZY_CHUNK,) * min(2, len(shape))
+        if is_dask(pixels.source):
+            chunks = tuple(
+                c for axis, c in enumerate(pixels.source.chunks) if axis != pixels.channel_axis
+            )
+        return as_dask(Windowed(shape, np.dtype(np.uint8), self.fetch), chunks)
+
+
+def _cut_edges(window: Window, shape: tuple[int, ...], spatial_ndim: int) -> Values | None:
+    """Mark the sides of a window beyond which the image goes on."""
+    if window[-spatial_ndim:] == whole(shape)[-spatial_ndim:]:
+        return None
+    edges = np.zeros([part.stop - part.start for part in window], bool)
+    for axis in range(len(shape))[-spatial_ndim:]:
+        sides = np.moveaxis(edges, axis, 0)
+        sides[0] |= window[axis].start > 0
+        sides[-1] |= window[axis].stop < shape[axis]
+    return edges

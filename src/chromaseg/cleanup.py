@@ -1,0 +1,190 @@
+"""Cleaning labels up: majority filter, hole filling and a minimum object size.
+
+A tile cannot see beyond its margin, so each step also marks the pixels whose result might depend on
+what lies there. The caller widens the margin until none of the tile's own pixels is in doubt.
+"""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chromaseg.image import MICROMETRES, PIXELS
+from chromaseg.jit import Bytes, Values
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+MAX_MAJORITY = 50
+
+
+@dataclass(frozen=True)
+class Cleanup:
+    """What to do to the labels after clustering, in this order. Zero turns a step off.
+
+    Attributes
+    ----------
+    majority
+        Radius in pixels of the square within which each pixel takes the commonest class.
+    fill_holes
+        Holes up to this area (or volume) join the class around them.
+    min_size
+        Objects below this area (or volume) join the class that they border most.
+    split
+        Touching objects are split where their centres lie at least this far apart. This changes
+        the objects that are measured, and not the labels.
+    classes
+        The classes that the last three apply to. By default, all that are not ignored.
+    unit
+        The unit of length of the last three: "px" or "µm".
+    """
+
+    majority: int = 0
+    fill_holes: float = 0.0
+    min_size: float = 0.0
+    split: float = 0.0
+    classes: tuple[str, ...] = ()
+    unit: str = PIXELS
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.majority, Integral) or not 0 <= self.majority <= MAX_MAJORITY:
+            raise ValueError(
+                f"majority is a radius from 0 to {MAX_MAJORITY} pixels, not {self.majority!r}."
+            )
+        for name in ("fill_holes", "min_size", "split"):
+            size = getattr(self, name)
+            if not isinstance(size, Real) or not 0 <= float(size) < math.inf:
+                raise ValueError(f"{name} must be a size of 0 or more, not {size!r}.")
+        if self.unit not in (PIXELS, MICROMETRES):
+            raise ValueError(
+                f"The unit of clean-up is {PIXELS!r} or {MICROMETRES!r}, not {self.unit!r}."
+            )
+
+    @property
+    def has_sizes(self) -> bool:
+        return bool(self.fill_holes or self.min_size or self.split)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A `Cleanup` for one image, with its sizes in pixels."""
+
+    majority: int = 0
+    largest_hole: int = 0
+    smallest_object: int = 0
+    labels: tuple[int, ...] = ()
+    split: float = 0.0
+    pixel: tuple[float, ...] = (1.0, 1.0)
+    """The size of a pixel along each spatial axis, in the unit of ``split``."""
+
+    @property
+    def changes_labels(self) -> bool:
+        return bool(self.majority or self.largest_hole or self.smallest_object > 1)
+
+    @property
+    def margin(self) -> int:
+        """A margin that usually settles a tile."""
+        sizes = self.largest_hole + self.smallest_object
+        return self.majority + 1 + (min(sizes + 2, 16 + 4 * math.isqrt(sizes)) if sizes else 0)
+
+
+def make_plan(cleanup: Cleanup, labels: tuple[int, ...], pixel: tuple[float, ...]) -> Plan:
+    """Convert sizes to pixels, given the size of one pixel in the unit of ``cleanup``."""
+    size = math.prod(pixel)
+    hole, smallest = (round(area / size, 6) for area in (cleanup.fill_holes, cleanup.min_size))
+    return Plan(
+        cleanup.majority, math.floor(hole), math.ceil(smallest), labels, cleanup.split, pixel
+    )
+
+
+def _neighbourhood(ndim: int, spatial_ndim: int, connectivity: int) -> Mask:
+    """Return a structuring element that does not join frames."""
+    from scipy.ndimage import generate_binary_structure
+
+    structure = np.zeros((3,) * ndim, bool)
+    structure[(1,) * (ndim - spatial_ndim)] = generate_binary_structure(spatial_ndim, connectivity)
+    return structure
+
+
+def _box_sums(mask: Mask, radius: int, spatial_ndim: int) -> Values:
+    from scipy.ndimage import correlate1d
+
+    side = 2 * radius + 1
+    sums: Values = mask.astype(np.min_scalar_type(side**spatial_ndim))
+    for axis in range(mask.ndim)[-spatial_ndim:]:
+        sums = correlate1d(sums, np.ones(side), axis, mode="constant")
+    return sums
+
+
+def _majority(labels: Bytes, radius: int, spatial_ndim: int) -> Bytes:
+    """A pixel keeps its class in a tie, and pixels labelled 0 neither vote nor change."""
+    result, most = labels.copy(), np.zeros(labels.shape, np.uint32)
+    for label in range(1, int(labels.max()) + 1):
+        if (own := labels == label).any():
+            votes = _box_sums(own, radius, spatial_ndim) * np.uint32(2) + own
+            result[votes > most] = label
+            np.maximum(most, votes, out=most)
+    return result * (labels > 0)
+
+
+def _small_parts(
+    mask: Mask, doubt: Mask | None, limit: int, spatial_ndim: int, connectivity: int
+) -> tuple[Values, Mask, Mask | None]:
+    """Label the parts of a mask. Returns them, which have at most ``limit`` pixels, and new doubt."""
+    from scipy.ndimage import label
+
+    structure = _neighbourhood(mask.ndim, spatial_ndim, connectivity)
+    parts, count = label(mask if doubt is None else mask & ~doubt, structure)
+    small = np.bincount(parts.reshape(-1), minlength=count + 1) <= limit
+    small[0] = False
+    if doubt is not None:
+        unsure = np.zeros_like(small)
+        unsure[parts[_box_sums(doubt, 1, spatial_ndim) > 0]] = True
+        doubt = doubt | (small & unsure)[parts]
+    return parts, small, doubt
+
+
+def _fill_holes(labels: Bytes, label: int, doubt: Mask | None, plan: Plan) -> Mask | None:
+    spatial_ndim = len(plan.pixel)
+    parts, small, doubt = _small_parts(labels != label, doubt, plan.largest_hole, spatial_ndim, 1)
+    for axis in range(labels.ndim)[-spatial_ndim:]:  # What reaches the edge is not enclosed.
+        small[parts.take([0, -1], axis)] = False
+    labels[small[parts] & (labels > 0)] = label
+    return doubt
+
+
+def _absorb_small(labels: Bytes, label: int, doubt: Mask | None, plan: Plan) -> Mask | None:
+    spatial_ndim = len(plan.pixel)
+    parts, small, doubt = _small_parts(
+        labels == label, doubt, plan.smallest_object - 1, spatial_ndim, spatial_ndim
+    )
+    places = np.nonzero(small[parts])
+    owners, contacts = parts[places].astype(np.int64), []
+    for axis in range(labels.ndim)[-spatial_ndim:]:
+        for step in (-1, 1):
+            beside = np.clip(places[axis] + step, 0, labels.shape[axis] - 1)
+            other = labels[(*places[:axis], beside, *places[axis + 1 :])]
+            contacts.append((owners << 8 | other)[(other != label) & (other > 0)])
+    contact, lengths = np.unique(np.concatenate(contacts), return_counts=True)
+    # An object with no classified neighbour has nothing to join, and stays.
+    successor = np.full(len(small), label, np.uint8)
+    contact = contact[np.lexsort((-lengths, contact >> 8))]
+    owner, longest = np.unique(contact >> 8, return_index=True)
+    successor[owner] = contact[longest] & 255
+    labels[places] = successor[owners]
+    return doubt
+
+
+def clean(labels: Bytes, plan: Plan, doubt: Mask | None = None) -> tuple[Bytes, Mask | None]:
+    """Return cleaned labels. ``doubt`` marks the edges where a tile was cut out, and is returned grown."""
+    spatial_ndim = len(plan.pixel)
+    labels = _majority(labels, plan.majority, spatial_ndim) if plan.majority else labels.copy()
+    if plan.majority and doubt is not None:
+        doubt = _box_sums(doubt, plan.majority, spatial_ndim) > 0
+    for label in plan.labels if plan.largest_hole else ():
+        doubt = _fill_holes(labels, label, doubt, plan)
+    for label in plan.labels if plan.smallest_object > 1 else ():
+        doubt = _absorb_small(labels, label, doubt, plan)
+    return labels, doubt

@@ -1,0 +1,1 @@
+"""The k-means engine: reduce pixels to weighted colours, cluster those, and label the pixels."""

@@ -1,0 +1,75 @@
+"""Choosing pixels from across a block, and windows from across a slide."""
+
+import math
+
+import numpy as np
+
+from chromaseg.jit import Indices
+from chromaseg.pixels import Block, Pixels, jobs
+from chromaseg.tiles import Window, is_lazy, whole
+
+# A lazy image up to this size is fitted on all its pixels, exactly as an array in memory is.
+LOAD_BYTES = 384 << 20
+_WINDOW_SIDE = 128
+_WINDOWS = 1024
+_WINDOW_BYTES = 96 << 20
+_PATTERN = 509
+
+
+def spread_out(total: int, count: int, rng: np.random.Generator) -> Indices:
+    """Return about ``count`` rising indices below ``total``: one at random from each equal run."""
+    if total < 2 * count:
+        return np.arange(total)
+    step = total // count
+    # The offsets repeat after a prime number of runs, which is far quicker than drawing them all.
+    pattern = np.arange(0, _PATTERN * step, step) + rng.integers(0, step, _PATTERN)
+    indices = np.add.outer(np.arange(0, total, _PATTERN * step), pattern).reshape(-1)
+    return indices[: indices.searchsorted(total)]
+
+
+def sample_indices(block: Block, count: int, rng: np.random.Generator) -> Indices:
+    """Return the flat indices of about ``count`` pixels that take part."""
+    if block.valid is None:
+        return spread_out(len(block.rows), count, rng)
+    valid, total = block.valid.reshape(-1), block.count
+    if total > 0.99 * len(valid):  # A few missing pixels leave the rest of the sample as it was.
+        indices = spread_out(len(valid), count, rng)
+        return indices[valid[indices]]
+    ranks, found, passed = spread_out(total, count, rng), [], 0
+    for part in jobs(len(valid)):
+        present = valid[part].nonzero()[0]
+        first, last = ranks.searchsorted([passed, passed + len(present)])
+        found.append(present[ranks[first:last] - passed] + part.start)
+        passed += len(present)
+    return np.concatenate(found)
+
+
+def fitting_windows(pixels: Pixels, seed: int) -> tuple[list[Window], float]:
+    """Return the windows to fit on, and how many pixels each of theirs stands for."""
+    pixel_bytes = pixels.channels * pixels.dtype.itemsize
+    shape = pixels.shape
+    if not pixels.lazy or math.prod(shape) * pixel_bytes <= LOAD_BYTES or len(shape) < 2:
+        return [whole(shape)], 1.0
+    side = _WINDOW_SIDE
+    while side > 16 and _WINDOWS * side * side * pixel_bytes > _WINDOW_BYTES:
+        side //= 2
+    grid = (*shape[:-2], *(-(-size // side) for size in shape[-2:]))
+    wanted = np.ones(grid, bool)
+    for mask in pixels.masks:
+        if hasattr(mask, "touched_cells"):
+            wanted &= mask.touched_cells(side)
+        elif not is_lazy(mask):
+            for axis in (-2, -1):
+                mask = np.logical_or.reduceat(mask, range(0, shape[axis], side), axis=axis)
+            wanted &= mask
+    cells = np.flatnonzero(wanted)
+    chosen = cells[spread_out(len(cells), _WINDOWS, np.random.default_rng(seed))]
+    steps = [1] * (len(shape) - 2) + [side, side]
+    windows = [
+        tuple(
+            slice(i * step, min((i + 1) * step, size))
+            for i, step, size in zip(cell, steps, shape, strict=True)
+        )
+        for cell in np.transpose(np.unravel_index(chosen, grid)).tolist()
+    ]
+    return windows, len(cells) / max(1, len(chosen))

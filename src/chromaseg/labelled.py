@@ -1,0 +1,96 @@
+"""An image with its labels, from a model or from any other tool, read tile by tile."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from chromaseg import tiles
+from chromaseg.image import ValueRange
+from chromaseg.jit import Values
+from chromaseg.parallel import stream
+from chromaseg.pixels import Block, Pixels, checked_plane
+from chromaseg.ranges import evidence, settle
+from chromaseg.tiles import Array, Window, is_lazy, read_window, tile_grid, whole
+from chromaseg.view import View
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """What scores and measurements are taken from."""
+
+    pixels: Pixels
+    value_range: ValueRange
+    read: Callable[[Window], tuple[Block, Values]]
+    """Returns a window's pixels and labels. Pixels that take no part have label 0."""
+    lazy: bool
+
+    def each_tile(
+        self, job: Callable[["Labelled", Window], R], stage: str, divisor: int = 1
+    ) -> Iterator[R]:
+        """Run a job on each tile of a lazy image, or on the whole of one in memory."""
+        if not self.lazy:
+            return iter([job(self, whole(self.pixels.shape))])
+        return stream(partial(job, self), grid_for(self.pixels, divisor), stage)
+
+
+def grid_for(pixels: Pixels, divisor: int = 1) -> list[Window]:
+    """Return tiles that take about as much memory as those of an 8-bit RGBA image, or less."""
+    side, pixel_bytes = tiles.TILE_SIDE // divisor, pixels.channels * pixels.dtype.itemsize
+    while side > 256 and side * side * pixel_bytes > 4 * tiles.TILE_SIDE**2:
+        side //= 2
+    return tile_grid(pixels.shape, side)
+
+
+def _read_given(pixels: Pixels, labels: Array, window: Window) -> tuple[Block, Values]:
+    block, values = pixels.read(window), read_window(labels, window)
+    if values.dtype.kind not in "bu" and not ((values >= 0) & (values == np.floor(values))).all():
+        raise ValueError("Labels must be whole numbers, 0 or more, with 0 for pixels to leave out.")
+    if values.dtype != np.uint8:
+        values = values.astype(np.uint8 if values.max() < 256 else np.int64)
+    return block, np.ascontiguousarray(values if block.valid is None else values * block.valid)
+
+
+def with_labels(pixels: Pixels, labels: Array, value_range: ValueRange | None = None) -> Labelled:
+    """Pair an image with labels that are already made."""
+    labels = checked_plane(labels, pixels.shape, "labels array")
+    if np.dtype(labels.dtype).kind not in "buif":
+        raise ValueError(f"Labels must be whole numbers, not {labels.dtype}.")
+    if value_range is None:
+        # As in a fit, pixels that take no part have no say in the range.
+        counted = pixels if is_lazy(labels) else pixels.masked(labels)
+        value_range = settle(
+            [evidence(pixels, lambda: View(counted).read_for_fit()[0].raw)]
+        ).value_range
+    lazy = pixels.lazy or is_lazy(labels)
+    return Labelled(pixels, value_range, partial(_read_given, pixels, labels), lazy)
+
+
+def restricted(labelled: Labelled, mask: Array | None) -> Labelled:
+    """Leave out more pixels, without changing the labels of the rest."""
+    if mask is None:
+        return labelled
+    mask = checked_plane(mask, labelled.pixels.shape, "mask")
+    return replace(labelled, read=partial(_read_masked, labelled.read, mask))
+
+
+def _read_masked(
+    read: Callable[[Window], tuple[Block, Values]], mask: Array, window: Window
+) -> tuple[Block, Values]:
+    block, labels = read(window)
+    valid = read_window(mask, window).astype(bool, copy=False)
+    return replace(
+        block, valid=valid if block.valid is None else valid & block.valid
+    ), labels * valid
+
+
+def read_with_next(labelled: Labelled, window: Window) -> tuple[Block, Values, Window]:
+    """Read a window and one more pixel along each spatial axis. Also returns the window within that."""
+    pixels = labelled.pixels
+    outer = tiles.widen(window, pixels.shape, 1, pixels.spatial_ndim)[0]
+    outer = tuple(slice(part.start, wide.stop) for part, wide in zip(window, outer, strict=True))
+    return *labelled.read(outer), whole(tiles.shape_of(window))

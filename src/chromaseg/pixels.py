@@ -1,0 +1,256 @@
+"""Any array to checked pixels: channel axis, alpha, NaN, mask and pixel size."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
+from chromaseg.parallel import map_threads
+from chromaseg.tiles import Array, Window, is_lazy, read_window, whole
+
+MAX_CHANNELS = 512
+JOB_PIXELS = 1 << 18
+
+_MICROMETRES_IN = {MICROMETRES: 1, "μm": 1, "um": 1, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
+# An axis this short may well hold channels, so it is never taken for space unasked.
+_FEW = 7
+
+Spacing = float | tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Pixels in memory, ready for kernels."""
+
+    values: NDArray[Any]
+    """Contiguous and read-only. The last axis holds the channels, then alpha if there is one."""
+    channels: int
+    valid: NDArray[np.bool_] | None
+    """The pixels that take part, or None for all of them."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[:-1]
+
+    @property
+    def rows(self) -> NDArray[Any]:
+        """The values with one row for each pixel."""
+        return self.values.reshape(-1, self.values.shape[-1])
+
+    @property
+    def count(self) -> int:
+        """The number of pixels that take part."""
+        return len(self.rows) if self.valid is None else int(np.count_nonzero(self.valid))
+
+
+def make_block(values: NDArray[Any], channels: int, valid: NDArray[np.bool_] | None) -> Block:
+    """Give every array the one memory layout that kernels are compiled for."""
+    dtype = {"b1": np.dtype("u1"), "f2": np.dtype("f4"), "f16": np.dtype("f8")}.get(
+        values.dtype.str[1:], values.dtype.newbyteorder("=")
+    )
+    values = np.require(values, dtype, "CAE").view()
+    values.flags.writeable = False
+    return Block(values, channels, None if valid is None else np.ascontiguousarray(valid))
+
+
+def jobs(length: int, size: int = JOB_PIXELS) -> list[slice]:
+    """Split a range evenly into parts of at most ``size``, whatever the number of threads."""
+    count = -(-length // size)
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    """A checked image, in memory or not. ``shape`` and windows leave the channel axis out."""
+
+    source: Array
+    channel_axis: int | None
+    shape: tuple[int, ...]
+    channels: int
+    color: bool
+    spatial_ndim: int
+    stated_range: ValueRange | None
+    spacing: tuple[float, ...] | None
+    """Micrometres along each spatial axis."""
+    masks: tuple[Array, ...]
+    image: Image
+
+    @property
+    def lazy(self) -> bool:
+        return is_lazy(self.source)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.source.dtype)
+
+    def masked(self, mask: Array | None) -> "Pixels":
+        """Return these pixels with a further mask."""
+        if mask is None:
+            return self
+        return replace(self, masks=(*self.masks, checked_plane(mask, self.shape, "mask")))
+
+    def read(self, window: Window | None = None) -> Block:
+        """Load a window, or everything."""
+        window = window or whole(self.shape)
+        if (axis := self.channel_axis) is None:
+            values = read_window(self.source, window)[..., None]
+        else:
+            every = slice(0, self.source.shape[axis])
+            values = read_window(self.source, (*window[:axis], every, *window[axis:]))
+            if axis < len(window):
+                values = np.moveaxis(values, axis, -1)
+        block = make_block(values, self.channels, None)
+        keep = [read_window(mask, window).astype(bool, copy=False) for mask in self.masks]
+        if values.shape[-1] > self.channels:
+            keep.append(values[..., -1] > 0)
+        if values.dtype.kind == "f" and not _all_finite(block.values.reshape(-1)):
+            keep.append(np.isfinite(values).all(axis=-1))
+        valid = None
+        for part in keep:
+            valid = part if valid is None else valid & part
+        if valid is None or valid.all():
+            return block
+        return replace(block, valid=np.ascontiguousarray(valid))
+
+
+def _all_finite(values: NDArray[Any]) -> bool:
+    parts = jobs(len(values), 4 * JOB_PIXELS)
+    return all(map_threads(lambda part: np.isfinite(values[part]).all(), parts, "Checking"))
+
+
+def checked_plane(array: Array, shape: tuple[int, ...], name: str) -> Array:
+    """Return a mask, labels or the like, having checked that it has one value for each pixel."""
+    array = array if hasattr(array, "shape") else np.asarray(array)
+    if tuple(array.shape) != shape:
+        raise ValueError(
+            f"The {name} has shape {tuple(array.shape)}, but the image's pixels have shape "
+            f"{shape}. Give one value for each pixel, without a channel axis."
+        )
+    return array
+
+
+def as_pixels(
+    image: Array | Image | Pixels,
+    *,
+    mask: Array | None = None,
+    channel_axis: ChannelAxis = "auto",
+    value_range: ValueRange | None = None,
+    spacing: Spacing | None = None,
+) -> Pixels:
+    """Check an image. The keywords override what an `Image` says of itself."""
+    if isinstance(image, Pixels):
+        return image.masked(mask)
+    if not isinstance(image, Image):
+        image = Image(image if hasattr(image, "shape") else np.asarray(image))
+    source = image.levels[0] if image.levels and is_lazy(image.data) else image.data
+    full = tuple(source.shape)
+    if np.dtype(source.dtype).kind not in "buif":
+        raise ValueError(
+            f"An image must be an array of real numbers, not of {source.dtype}. "
+            "To open a file, use chromaseg.read(path)."
+        )
+    if math.prod(full) == 0:
+        raise ValueError(f"The image is empty (shape {full}). Give one with at least one pixel.")
+    axis = _channel_axis(
+        source, image.channel_axis if channel_axis == "auto" else channel_axis, image.rgb
+    )
+    shape = tuple(size for index, size in enumerate(full) if index != axis)
+    if not shape:
+        raise ValueError(f"An array of shape {full} has no axis of pixels. Give a 2-D image.")
+    channels, color = _channels(source, axis, image.rgb)
+    spatial_ndim = min(3, len(shape)) if image.spatial_ndim is None else image.spatial_ndim
+    if not min(2, len(shape)) <= spatial_ndim <= min(3, len(shape)):
+        raise ValueError(f"spatial_ndim={spatial_ndim} does not suit {shape} pixels. Give 2 or 3.")
+    if spacing is None:
+        spacing = in_micrometres(image.spacing, image.unit)
+    pixels = Pixels(
+        source=source,
+        channel_axis=axis,
+        shape=shape,
+        channels=channels,
+        color=color,
+        spatial_ndim=spatial_ndim,
+        stated_range=_checked_range(image.value_range if value_range is None else value_range),
+        spacing=_checked_spacing(spacing, spatial_ndim),
+        masks=(),
+        image=image,
+    )
+    if isinstance(source, np.ma.MaskedArray):
+        hidden = np.ma.getmaskarray(source)
+        pixels = pixels.masked(~(hidden if axis is None else hidden.any(axis)))
+    return pixels.masked(image.mask).masked(mask)
+
+
+def _channel_axis(array: Array, axis: ChannelAxis, rgb: bool | None) -> int | None:
+    shape = tuple(array.shape)
+    if axis is None:
+        return None
+    if axis != "auto":
+        if not isinstance(axis, int | np.integer) or not -len(shape) <= axis < len(shape):
+            raise ValueError(
+                f"channel_axis={axis!r} is not an axis of an array of shape {shape}. "
+                "Give an axis number, or None for a grey image."
+            )
+        return int(axis) % len(shape)
+    if len(shape) < 3:
+        return None
+    if rgb or shape[-1] in (1, 3) or (shape[-1] == 4 and array.dtype == np.uint8):
+        return len(shape) - 1
+    short = [index for index, size in enumerate(shape) if 1 < size <= _FEW]
+    if shape[-1] < min(shape[:-1]):
+        short.append(len(shape) - 1)
+    if short:
+        raise ValueError(
+            f"The channel axis of an array of shape {shape} is ambiguous. Give "
+            f"channel_axis={short[-1]} if that axis holds channels, channel_axis=None for a grey "
+            "stack, or chromaseg.Image(array, rgb=True) for RGBA."
+        )
+    return None
+
+
+def _channels(array: Array, axis: int | None, rgb: bool | None) -> tuple[int, bool]:
+    """Return the number of channels, alpha aside, and whether they are red, green and blue."""
+    count = 1 if axis is None else array.shape[axis]
+    if count > MAX_CHANNELS:
+        raise ValueError(
+            f"The image has {count} channels and the limit is {MAX_CHANNELS}. "
+            "Check channel_axis, or choose fewer channels."
+        )
+    if rgb is None:
+        rgb = count == 3 or (count == 4 and axis == len(array.shape) - 1 and array.dtype == "u1")
+    if rgb and count not in (3, 4):
+        raise ValueError(f"An RGB image has 3 or 4 channels, not {count}. Give rgb=False.")
+    return (3, True) if rgb else (count, False)
+
+
+def _checked_range(value_range: ValueRange | None) -> ValueRange | None:
+    if value_range is None:
+        return None
+    ends = np.asarray(value_range, float)
+    if ends.shape != (2,) or not np.isfinite(ends).all() or ends[0] >= ends[1]:
+        raise ValueError(f"value_range must be (low, high) with low < high, not {value_range!r}.")
+    return float(ends[0]), float(ends[1])
+
+
+def in_micrometres(spacing: Spacing | None, unit: str) -> Spacing | None:
+    """Convert a pixel size. One given without a unit is taken to be in micrometres."""
+    if spacing is None or unit == PIXELS:
+        return spacing
+    if unit not in _MICROMETRES_IN:
+        raise ValueError(f"Unknown unit {unit!r}. Use one of: {', '.join(_MICROMETRES_IN)}.")
+    return tuple(size * _MICROMETRES_IN[unit] for size in np.atleast_1d(spacing))
+
+
+def _checked_spacing(spacing: Spacing | None, axes: int) -> tuple[float, ...] | None:
+    if spacing is None:
+        return None
+    sizes = np.atleast_1d(np.asarray(spacing, float))
+    if sizes.shape not in ((1,), (axes,)) or not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise ValueError(
+            f"The pixel size must be one positive number or one for each of the {axes} spatial "
+            f"axes, not {spacing!r}."
+        )
+    return tuple(np.broadcast_to(sizes, axes).tolist())

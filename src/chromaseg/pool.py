@@ -1,0 +1,184 @@
+"""The images of one fit: checked against each other, on one value range, and read when needed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from chromaseg.image import ValueRange
+from chromaseg.parallel import stream
+from chromaseg.pixels import Block, Pixels
+from chromaseg.ranges import Evidence, Scale, beyond, evidence, range_for, settle
+from chromaseg.settings import Settings
+from chromaseg.view import Seen, View, zoom_between
+
+R = TypeVar("R")
+
+Source: TypeAlias = Pixels | Callable[[], Pixels]
+"""An image, or a function that opens it, so that a whole study need not be in memory."""
+
+Skip: TypeAlias = Callable[[int, Exception], None]
+"""Told the place of a source that cannot be used, and why. Without one, the error is raised."""
+
+
+class Member(NamedTuple):
+    """One image of a pool, in memory."""
+
+    index: int
+    raw: Block
+    raw_range: ValueRange
+    prepared: Block
+    prepared_range: ValueRange
+    weight: float
+    """How many of the image's pixels each of these stands for."""
+
+
+class _Facts(NamedTuple):
+    layout: tuple[int, bool]
+    spacing: tuple[float, ...] | None
+    evidence: Evidence
+    count: int
+
+
+def _open(source: Source) -> Pixels:
+    return source if isinstance(source, Pixels) else source()
+
+
+def _facts(pixels: Pixels, block: Block) -> _Facts:
+    return _Facts(
+        (pixels.channels, pixels.color),
+        pixels.spacing,
+        evidence(pixels, lambda: block),
+        block.count,
+    )
+
+
+def _inspect(settings: Settings, source: Source) -> _Facts | Exception:
+    try:
+        pixels = _open(source)
+        return _facts(pixels, _raw_view(pixels, settings).read_for_fit()[0].raw)
+    except (ValueError, OSError) as error:
+        return error
+
+
+def _raw_view(pixels: Pixels, settings: Settings) -> View:
+    return View(pixels, settings=Settings(representation="channels", seed=settings.seed))
+
+
+class _Entry(NamedTuple):
+    index: int
+    source: Source
+    value_range: ValueRange
+
+
+def _load(
+    settings: Settings,
+    spacing: tuple[float, ...] | None,
+    entry: _Entry,
+    read: tuple[Seen, float] | None = None,
+) -> Member:
+    pixels = _open(entry.source)
+    view = View(pixels, entry.value_range, settings, zoom_between(spacing, pixels.spacing))
+    seen, weight = read if read and not view.reach else view.read_for_fit()
+    return Member(
+        entry.index, seen.raw, view.value_range, seen.prepared, view.prepared_range, weight
+    )
+
+
+def _run(job: Callable[[Member], R], load: Callable[[_Entry], Member], entry: _Entry) -> R:
+    return job(load(entry))
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The images that a model is fitted on."""
+
+    settings: Settings
+    channels: int
+    color: bool
+    scale: Scale
+    spacing: tuple[float, ...] | None
+    count: int
+    """The number of pixels that are read."""
+    notes: tuple[str, ...]
+    entries: list[_Entry] = field(repr=False)
+    only: Member | None = field(repr=False)
+    """The image, if there is just one. It is then read only once."""
+
+    def each(self, job: Callable[[Member], R], stage: str) -> Iterator[R]:
+        """Run a job on every image in turn."""
+        if self.only:
+            return iter([job(self.only)])
+        run = partial(_run, job, partial(_load, self.settings, self.spacing))
+        return _map(run, self.entries, [entry.source for entry in self.entries], stage)
+
+
+def _map(
+    job: Callable[..., R], items: Sequence[object], sources: Sequence[Source], stage: str
+) -> Iterator[R]:
+    # Arrays that are already here are not sent to a cluster.
+    return map(job, items) if isinstance(sources[0], Pixels) else stream(job, items, stage)
+
+
+def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = None) -> Pool:
+    """Check the images of a fit and its settings, and settle the value range."""
+    if not sources:
+        raise ValueError("There is no image to fit. Give at least one.")
+    read = None
+    if len(sources) == 1:
+        sources = [pixels := _open(sources[0])]
+        settings = settings.checked(pixels.channels, pixels.color)
+        read = _raw_view(pixels, settings).read_for_fit()
+        found: list[_Facts | Exception] = [_facts(pixels, read[0].raw)]
+    else:
+        found = list(_map(partial(_inspect, settings), sources, sources, "Checking"))
+
+    def refuse(index: int, error: Exception) -> None:
+        if skip is None:
+            raise error
+        skip(index, error)
+
+    facts = {
+        index: entry
+        for index, entry in enumerate(found)
+        if isinstance(entry, _Facts) and entry.count
+    }
+    for index, entry in enumerate(found):
+        if isinstance(entry, Exception):
+            refuse(index, entry)
+    if not facts:
+        raise ValueError(
+            "No pixel is left to fit: the mask is empty, or every pixel is transparent, NaN or "
+            "unreadable. Select at least one pixel."
+        )
+    channels, color = layout = Counter(entry.layout for entry in facts.values()).most_common(1)[0][
+        0
+    ]
+    settings = settings.checked(channels, color) if read is None else settings
+    alike = [entry for entry in facts.values() if entry.layout == layout]
+    scale = settle([entry.evidence for entry in alike])
+    entries = []
+    for index, entry in facts.items():
+        try:
+            if entry.layout[0] != channels:
+                raise ValueError(
+                    f"Image {index + 1} has {entry.layout[0]} channel(s) and the others have "
+                    f"{channels}. One model needs images with the same channels."
+                )
+            entries.append(_Entry(index, sources[index], range_for(scale, entry.evidence)))
+        except ValueError as error:
+            refuse(index, error)
+    spacing = next((entry.spacing for entry in alike if entry.spacing), None)
+    notes = (beyond(entry.value_range, facts[entry.index].evidence) for entry in entries)
+    return Pool(
+        settings=settings,
+        channels=channels,
+        color=color,
+        scale=scale,
+        spacing=spacing,
+        count=sum(facts[entry.index].count for entry in entries),
+        notes=tuple(note for note in notes if note)[:1],
+        entries=entries,
+        only=_load(settings, spacing, entries[0], read) if read else None,
+    )

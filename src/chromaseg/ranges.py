@@ -1,0 +1,120 @@
+"""The value range: which stored values mean black and full scale."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chromaseg.image import ValueRange
+from chromaseg.parallel import map_threads
+from chromaseg.pixels import JOB_PIXELS, Block, Pixels, jobs
+
+_DEPTHS = (8, 10, 12, 14, 16)
+_FIXED = {"uint8": (0.0, 255.0), "bool": (0.0, 1.0)}
+# Arithmetic on an image of 0-1 floats may end a hair outside that.
+_ROUNDING = 1e-5
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The value range of a model, with the type of image it belongs to."""
+
+    value_range: ValueRange
+    dtype: str
+    certain: bool
+    """Whether the range is known to be the full scale, so that other types can be mapped to it."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one image shows of its value range."""
+
+    dtype: str
+    stated: ValueRange | None
+    extent: ValueRange | None
+    """The least and greatest value; None where they do not matter or no pixel takes part."""
+
+
+def extent(block: Block) -> ValueRange | None:
+    """Return the least and greatest value of the pixels that take part."""
+
+    def ends(part: slice) -> tuple[float, float]:
+        rows = block.rows[part, : block.channels]
+        if block.valid is not None:
+            rows = rows.compress(block.valid.reshape(-1)[part], axis=0)
+        return (float(rows.min()), float(rows.max())) if rows.size else (np.inf, -np.inf)
+
+    parts = jobs(len(block.rows), max(1, JOB_PIXELS // block.channels))
+    lows, highs = zip(*map_threads(ends, parts, "Checking"), strict=True)
+    return (min(lows), max(highs)) if min(lows) <= max(highs) else None
+
+
+def _type_name(pixels: Pixels) -> str:
+    dtype = pixels.dtype
+    if dtype.kind in "ui":  # dtype.name is slow enough to show on a small image.
+        return f"{'uint' if dtype.kind == 'u' else 'int'}{8 * dtype.itemsize}"
+    return "float" if dtype.kind == "f" else "bool"
+
+
+def evidence(pixels: Pixels, block: Callable[[], Block]) -> Evidence:
+    """Describe an image's values. ``block`` is called only if the type does not settle them."""
+    dtype = _type_name(pixels)
+    if dtype in _FIXED and pixels.stated_range in (None, _FIXED[dtype]):
+        return Evidence(dtype, _FIXED[dtype], None)
+    return Evidence(dtype, pixels.stated_range, extent(block()))
+
+
+def _union(ranges: Sequence[ValueRange]) -> ValueRange | None:
+    return (min(low for low, _ in ranges), max(high for _, high in ranges)) if ranges else None
+
+
+def settle(images: Sequence[Evidence]) -> Scale:
+    """Settle one value range for all the images that have the type of the first."""
+    dtype = images[0].dtype
+    images = [image for image in images if image.dtype == dtype]
+    if stated := next((image.stated for image in images if image.stated), None):
+        full_scales = [_FIXED[dtype]] if dtype in _FIXED else [(0, 2**n - 1) for n in range(1, 33)]
+        return Scale(stated, dtype, stated in full_scales)
+    low, high = _union([image.extent for image in images if image.extent]) or (0.0, 0.0)
+    if low >= -_ROUNDING:
+        if dtype == "float" and high <= 1 + _ROUNDING:
+            return Scale((0.0, 1.0), dtype, True)
+        for bits in _DEPTHS:
+            if high <= (2**bits - 1) * (1 + _ROUNDING):
+                return Scale((0.0, 2.0**bits - 1), dtype, dtype == "uint16" and bits == 16)
+    return Scale((low, high if high > low else low + max(1.0, abs(low))), dtype, False)
+
+
+def range_for(scale: Scale, image: Evidence) -> ValueRange:
+    """Return the range of an image that puts it on the same footing as a model's images."""
+    if image.dtype == scale.dtype:
+        restated = image.stated and scale.certain and image.stated != _FIXED.get(image.dtype)
+        return image.stated if image.stated and restated else scale.value_range
+    own = settle([image])
+    if scale.certain and (own.certain or image.stated):
+        return own.value_range
+    low, high = scale.value_range
+    raise ValueError(
+        f"The model's images are {scale.dtype} with values from {low:g} to {high:g}, and it is "
+        f"not certain what that is in this {image.dtype} image. Give its value_range=(low, high)."
+    )
+
+
+def applied_range(scale: Scale, pixels: Pixels, block: Callable[[], Block]) -> ValueRange:
+    """Return `range_for` an image, looking at its pixels only if its type is not the model's."""
+    if (dtype := _type_name(pixels)) == scale.dtype:
+        return range_for(scale, Evidence(dtype, pixels.stated_range, None))
+    return range_for(scale, evidence(pixels, block))
+
+
+def beyond(value_range: ValueRange, image: Evidence) -> str | None:
+    """Return a note if an image has values outside its range."""
+    low, high = value_range
+    slack = _ROUNDING * (high - low)
+    if image.extent is None or (image.extent[0] >= low - slack and image.extent[1] <= high + slack):
+        return None
+    return (
+        f"Values run from {image.extent[0]:g} to {image.extent[1]:g}, outside the value range "
+        f"{low:g} to {high:g}. They are not clipped, except where a formula cannot take negative "
+        "values. Check value_range."
+    )

@@ -1,0 +1,147 @@
+"""The outcome of segmenting one image."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from chromaseg.applying import Application
+from chromaseg.image import ValueRange
+from chromaseg.labelled import Labelled, with_labels
+from chromaseg.model import Model
+from chromaseg.parallel import map_threads
+from chromaseg.pixels import Pixels, jobs
+from chromaseg.scores import Scores, scores_from, summary_of
+from chromaseg.tiles import Array, is_lazy
+
+_HASH_BYTES = 1 << 22
+
+
+def fingerprint(*arrays: Array) -> list[int]:
+    """Return checksums of those arrays that are in memory, far quicker than they could be copied."""
+    parts = []
+    for array in arrays:
+        if not is_lazy(array):
+            flat = np.asarray(array).ravel("K").view(np.uint8)
+            parts += [flat[part] for part in jobs(len(flat), _HASH_BYTES)]
+    if sum(map(len, parts)) < _HASH_BYTES:
+        return [xxhash.xxh3_64_intdigest(part.data) for part in parts]
+    return map_threads(lambda part: xxhash.xxh3_64_intdigest(part.data), parts, "Checking")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Labels, with the model that made them and their scores."""
+
+    labels: Array = field(repr=False)
+    """uint8, from 1; 0 where a pixel is left out or unclassified. Lazy if the image is."""
+    model: Model
+    notes: tuple[str, ...]
+    """What was unexpected, such as fewer classes than asked for."""
+    application: Application = field(repr=False)
+    _image_sums: list[int] = field(repr=False)
+    _label_sums: list[int] = field(repr=False)
+
+    @property
+    def pixels(self) -> Pixels:
+        return self.application.view.pixels
+
+    @property
+    def value_range(self) -> ValueRange:
+        return self.application.view.value_range
+
+    def _check_image(self) -> None:
+        if fingerprint(self.pixels.source, *self.pixels.masks) != self._image_sums:
+            raise ValueError(
+                "The image or its mask has changed since it was segmented. Segment it again, or "
+                "give the image and labels as they are now to chromaseg.score or chromaseg.measure."
+            )
+
+    def labelled(self) -> Labelled:
+        """Return the image with its labels, having checked that neither has been edited."""
+        self._check_image()
+        if self.pixels.lazy:
+            return Labelled(self.pixels, self.value_range, self.application.read, lazy=True)
+        if fingerprint(self.labels) != self._label_sums:
+            raise ValueError(
+                "The labels have been edited since they were made. To describe them as they are "
+                "now, give the image and the labels to chromaseg.score or chromaseg.measure."
+            )
+        return with_labels(self.pixels, self.labels, self.value_range)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The four scores, computed when first read."""
+        return scores_from(summary_of(self.labelled()))
+
+    def with_model(self, model: Model) -> "Result":
+        """Label the same image with this model under other classes or clean-up. Nothing is refitted."""
+        self._check_image()
+        unclassified = self.application.labeller.known is not None
+        return make_result(
+            model, model.bind(self.pixels, self.value_range, unclassified), notes=self.notes
+        )
+
+    def with_classes(
+        self,
+        classes: Mapping[str, Sequence[int] | int],
+        *,
+        ignore: Collection[str] = (),
+        colors: Mapping[str, str] | None = None,
+    ) -> "Result":
+        """Return the result of `Model.with_classes`."""
+        return self.with_model(self.model.with_classes(classes, ignore=ignore, colors=colors))
+
+    def with_cleanup(self, **cleanup: Any) -> "Result":
+        """Return the result of `Model.with_cleanup`."""
+        return self.with_model(self.model.with_cleanup(**cleanup))
+
+    def pyramid(self) -> list[Array]:
+        """Return lazy labels for each of the image's levels, from full resolution down.
+
+        All but the first are previews: they label the blended colours of that level, without
+        clean-up, and leave no pixel unclassified.
+        """
+        pixels, levels = self.pixels, [self.labels]
+        for source in pixels.image.levels[1:]:
+            shape = tuple(n for axis, n in enumerate(source.shape) if axis != pixels.channel_axis)
+            masks = tuple(
+                small for mask in pixels.masks if (small := _shrunk(mask, shape)) is not None
+            )
+            coarse = replace(pixels, source=source, shape=shape, masks=masks)
+            bound = self.model.with_cleanup().bind(coarse, self.value_range, unclassified=False)
+            zoom = bound.view.zoom * shape[-1] / pixels.shape[-1]
+            levels.append(replace(bound, view=replace(bound.view, zoom=zoom)).labels())
+        return levels
+
+
+def _shrunk(mask: Array, shape: tuple[int, ...]) -> Array | None:
+    """Return a mask for a coarser level, unless that would mean reading a lazy one whole."""
+    if hasattr(mask, "resized"):
+        return mask.resized(shape)
+    if is_lazy(mask):
+        return None
+    picks = (
+        ((np.arange(n) + 0.5) * full / n).astype(int)
+        for n, full in zip(shape, mask.shape, strict=True)
+    )
+    return mask[np.ix_(*picks)]
+
+
+def make_result(
+    model: Model, application: Application, labels: Array | None = None, notes: tuple[str, ...] = ()
+) -> Result:
+    """Label an image, unless ``labels`` are given, and note how both stand."""
+    labels = application.labels() if labels is None else labels
+    pixels = application.view.pixels
+    return Result(
+        labels,
+        model,
+        notes,
+        application,
+        fingerprint(pixels.source, *pixels.masks),
+        fingerprint(labels),
+    )

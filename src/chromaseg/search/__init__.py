@@ -1,0 +1,1 @@
+"""Choosing for the user: comparing configurations, choosing k, presets and teaching."""

@@ -1,0 +1,175 @@
+"""`segment` and `fit`: the way in from a script, the widget and the command."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, TypedDict, Unpack
+
+from chromaseg.fitting import Fit, fit_pool
+from chromaseg.image import ChannelAxis, Image, ValueRange
+from chromaseg.model import Model
+from chromaseg.pixels import Pixels, Spacing, as_pixels
+from chromaseg.pool import Skip, Source, gather
+from chromaseg.result import Result, make_result
+from chromaseg.settings import Settings
+from chromaseg.tiles import Array
+
+K = int | Literal["auto"]
+
+
+class ChromasegWarning(UserWarning):
+    """The result is sound, but not what the settings lead one to expect."""
+
+
+class Options(TypedDict, total=False):
+    """The settings besides k, whose defaults are those of `Settings`."""
+
+    metric: str
+    representation: str | None
+    p: float
+    standardize: bool
+    smoothing: float
+    features: int | Sequence[str] | None
+    white: float | Sequence[float] | None
+    starts: int | None
+    seed: int
+
+
+def segment(
+    image: Array | Image,
+    k: K = Settings.k,
+    *,
+    model: Model | None = None,
+    mask: Array | None = None,
+    channel_axis: ChannelAxis = "auto",
+    value_range: ValueRange | None = None,
+    spacing: Spacing | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Cluster the pixels of an image by k-means, and label each with its nearest centre.
+
+    Parameters
+    ----------
+    image : array or Image
+        Grey, RGB, RGBA or up to 512 channels; a plane, a volume or a series; numpy or dask.
+        Transparent, NaN and infinite pixels are left out. It is never changed.
+    k : int from 1 to 255, or "auto"
+        The number of clusters.
+    model : Model, optional
+        Apply this model instead of fitting one. No other setting may then be given.
+    mask : array, optional
+        True where pixels take part. It has no channel axis.
+    channel_axis : int or None
+        The axis of the channels, or None for grey. Needed only where the shape is ambiguous.
+    value_range : (low, high), optional
+        The values of black and full scale. By default they follow from the type and the data.
+    spacing : float or one for each spatial axis, optional
+        The size of a pixel in micrometres.
+    metric : str, default "euclidean"
+        A name in `chromaseg.METRICS`.
+    representation : str, optional
+        Names in `chromaseg.REPRESENTATIONS` and `chromaseg.SPATIAL_FEATURES`, joined by "+".
+        By default "lab" for the CIE differences, "rgb" for colour, and otherwise "channels".
+    p : float from 1 to 16, default 5
+        The exponent of "minkowski".
+    standardize : bool, default False
+        Divide each feature by its standard deviation.
+    smoothing : float, default 0
+        The sigma in pixels of a Gaussian that is applied to each plane first.
+    features : int or list of names, optional
+        Keep this many features, those with the highest coefficient of variation, or those named.
+    white : value or one for each channel, optional
+        The incident light for optical density, in the image's values. By default full scale.
+    starts : int, optional
+        The number of k-means++ starts. By default 12, and more for large images.
+    seed : int, default 0
+        The same image and seed give the same result on any number of threads.
+
+    Returns
+    -------
+    Result
+        With ``labels`` (1 to k from dark to light, 0 for left out), ``scores`` and ``model``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> segment(np.uint8([[200, 0, 10, 210]]), k=2).labels
+    array([[2, 1, 1, 2]], dtype=uint8)
+    """
+    if model is None:
+        pixels = as_pixels(
+            image, mask=mask, channel_axis=channel_axis, value_range=value_range, spacing=spacing
+        )
+        result = result_of(fit_sources([pixels], k, options), pixels)
+    elif options or k != Settings.k:
+        raise ValueError("A model brings its own settings. Give either a model or settings.")
+    else:
+        pixels = model.check(image, mask, channel_axis, value_range, spacing)
+        result = make_result(model, model.bind(pixels, value_range))
+    _warn(result.notes)
+    return result
+
+
+def result_of(fitted: Fit, pixels: Pixels) -> Result:
+    """Label the image that a model has just been fitted on."""
+    model, notes, labels = fitted
+    # A slide is fitted on part of its pixels, so the rest may hold colours that were not seen.
+    application = model.bind(pixels, model.value_range, unclassified=pixels.lazy)
+    return make_result(model, application, None if pixels.lazy else labels, notes)
+
+
+def fit(
+    images: Array | Image | Iterable[Array | Image | Callable[[], Array | Image]],
+    k: K = Settings.k,
+    *,
+    mask: Array | Sequence[Array | None] | None = None,
+    channel_axis: ChannelAxis = "auto",
+    value_range: ValueRange | None = None,
+    spacing: Spacing | None = None,
+    **options: Unpack[Options],
+) -> Model:
+    """Fit one model on the pooled pixels of one image or several.
+
+    An entry of ``images`` may be a function that returns the image, such as
+    ``partial(chromaseg.read, path)``: it is then in memory only while it is looked at.
+    ``mask`` is one mask for all, or a list with one for each. The rest is as in `segment`.
+    """
+    entries = (
+        [images] if isinstance(images, Image | str) or hasattr(images, "shape") else list(images)
+    )
+    masks = list(mask) if isinstance(mask, list | tuple) else [mask] * len(entries)
+    if len(masks) != len(entries):
+        raise ValueError(
+            f"There are {len(entries)} images and {len(masks)} masks. Give one for each."
+        )
+    layout = {"channel_axis": channel_axis, "value_range": value_range, "spacing": spacing}
+    sources = [
+        partial(_opened, entry, mask=own, **layout)
+        for entry, own in zip(entries, masks, strict=True)
+    ]
+    fitted = fit_sources(
+        sources if any(map(callable, entries)) else [source() for source in sources], k, options
+    )
+    _warn(fitted.notes)
+    return fitted.model
+
+
+def _opened(entry: Any, **layout: Any) -> Pixels:
+    return as_pixels(entry() if callable(entry) else entry, **layout)
+
+
+def fit_sources(sources: Sequence[Source], k: K, options: Options, skip: Skip | None = None) -> Fit:
+    """Fit on checked images, choosing k first if that is asked for."""
+    given: dict[str, Any] = {**options}
+    if isinstance(k, str) and k == "auto":
+        from chromaseg.search.auto_k import MAX_AUTO_K, curve_for
+
+        pool = gather(sources, Settings(MAX_AUTO_K, **given), skip)
+        return fit_pool(replace(pool, settings=replace(pool.settings, k=curve_for(pool).k)))
+    return fit_pool(gather(sources, Settings(k, **given), skip))
+
+
+def _warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, ChromasegWarning, stacklevel=3)

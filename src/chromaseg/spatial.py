@@ -1,0 +1,150 @@
+"""Smoothing, and features of a pixel's surroundings.
+
+All work within one plane, so nothing crosses time or slices. Pixels that take no part, and the
+outside of the image, carry no weight.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chromaseg.image import ValueRange
+from chromaseg.parallel import map_threads
+from chromaseg.pixels import Block, make_block
+from chromaseg.representations import luminance
+
+Plane: TypeAlias = NDArray[np.float32]
+
+MAX_SMOOTHING = 64.0
+_TRUNCATE = 3.0
+_BAND_EDGES = (1.0, 2.0, 4.0, 8.0)
+
+
+class _Blur:
+    """Gaussian means over the valid pixels of a stack of planes."""
+
+    def __init__(self, valid: NDArray[np.bool_] | None, zoom: float) -> None:
+        self.valid = valid
+        self.zoom = zoom
+        self._weights: dict[float, Plane] = {}
+
+    def _filter(self, planes: Plane, sigma: float) -> Plane:
+        from scipy.ndimage import gaussian_filter
+
+        axes = range(planes.ndim)[-2:]
+        return gaussian_filter(
+            planes, sigma * self.zoom, mode="constant", truncate=_TRUNCATE, axes=tuple(axes)
+        )
+
+    def __call__(self, planes: Plane, sigma: float) -> Plane:
+        if sigma not in self._weights:
+            self._weights[sigma] = self._weight(planes.shape, sigma)
+        if self.valid is not None:
+            planes = planes * self.valid
+        return self._filter(planes, sigma) / self._weights[sigma]
+
+    def _weight(self, shape: tuple[int, ...], sigma: float) -> Plane:
+        if self.valid is not None:
+            return np.maximum(self._filter(self.valid.astype(np.float32), sigma), np.float32(1e-12))
+        # Without a mask the weight varies only near the edges: filter a small plane and stretch it.
+        radius = _radius(sigma * self.zoom)
+        weight = self._filter(np.ones([min(n, 2 * radius + 1) for n in shape[-2:]], "f4"), sigma)
+        for axis, size in enumerate(shape[-2:]):
+            repeats = np.ones(weight.shape[axis], int)
+            repeats[len(repeats) // 2] += size - len(repeats)
+            weight = weight.repeat(repeats, axis)
+        return weight
+
+
+def _radius(sigma: float) -> int:
+    return int(_TRUNCATE * sigma + 0.5)
+
+
+def _texture(grey: Plane, blur: _Blur) -> list[Plane]:
+    return [2 * np.sqrt(np.maximum(blur(grey * grey, 2.0) - blur(grey, 2.0) ** 2, 0))]
+
+
+def _edge(grey: Plane, blur: _Blur) -> list[Plane]:
+    smooth = blur(grey, 1.0)
+    axes = [axis for axis in range(grey.ndim)[-2:] if grey.shape[axis] > 1]
+    squares = sum((np.gradient(smooth, axis=axis) ** 2 for axis in axes), np.zeros_like(grey))
+    return [np.float32(4 * blur.zoom) * np.sqrt(squares)]
+
+
+def _bands(grey: Plane, blur: _Blur) -> list[Plane]:
+    blurred = [blur(grey, sigma) for sigma in _BAND_EDGES]
+    return [4 * (blurred[index] - blurred[index + 1]) for index in range(len(blurred) - 1)]
+
+
+@dataclass(frozen=True)
+class SpatialFeature:
+    """Features of the luminance around a pixel, which join a representation with "+"."""
+
+    name: str
+    summary: str
+    compute: Callable[[Plane, _Blur], list[Plane]]
+    features: tuple[str, ...]
+    sigma: float
+    """The widest Gaussian that it uses."""
+    signed: bool = False
+
+
+SPATIAL_FEATURES = {
+    entry.name: entry
+    for entry in (
+        SpatialFeature("texture", "Local variation of the luminance.", _texture, ("texture",), 2.0),
+        SpatialFeature("edge", "Steepness of the luminance.", _edge, ("edge",), 1.0),
+        SpatialFeature(
+            "bands",
+            "Fine, medium and coarse detail: how much lighter a spot is than its surroundings.",
+            _bands,
+            ("fine band", "medium band", "coarse band"),
+            _BAND_EDGES[-1],
+            signed=True,
+        ),
+    )
+}
+
+
+def reach(smoothing: float, features: Sequence[SpatialFeature], zoom: float) -> int:
+    """Return how far away a pixel can lie and still affect another's features."""
+    sigma = max([smoothing, *(feature.sigma for feature in features)])
+    return _radius(sigma * zoom) + 1 if sigma else 0
+
+
+def prepare(
+    block: Block,
+    value_range: ValueRange,
+    color: bool,
+    smoothing: float,
+    features: Sequence[SpatialFeature],
+    zoom: float,
+) -> Block:
+    """Return the smoothed channels on 0-1, followed by the spatial features as more channels.
+
+    ``zoom`` is the number of this image's pixels that span one pixel of the model's images.
+    """
+    low, high = value_range
+    blur = _Blur(block.valid, zoom)
+
+    def scaled(channel: int) -> Plane:
+        plane = (np.subtract(block.values[..., channel], low) / (high - low)).astype(np.float32)
+        return plane if block.valid is None else np.where(block.valid, plane, np.float32(0))
+
+    planes = map_threads(scaled, range(block.channels), "Smoothing")
+    grey = planes[0]
+    if features:
+        flat = np.stack(planes).reshape(block.channels, -1)
+        grey = luminance(flat, color).reshape(block.shape).astype(np.float32)
+
+    def compute(part: Plane | SpatialFeature) -> list[Plane]:
+        if isinstance(part, SpatialFeature):
+            return part.compute(grey, blur)
+        return [blur(part, smoothing) if smoothing else part]
+
+    parts = map_threads(compute, [*planes, *features], "Smoothing")
+    values = np.stack([plane for part in parts for plane in part], axis=-1)
+    return make_block(values, values.shape[-1], block.valid)

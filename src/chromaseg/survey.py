@@ -1,0 +1,185 @@
+"""Reducing the images of a fit to weighted colours, without losing rare ones.
+
+A sample stands for the common colours. Every pixel is then checked against a Euclidean clustering
+of that sample, and the strays, which are far from its centres or in cells that it hardly met,
+stand for themselves. For plain Euclidean settings that pass has already labelled the image.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from chromaseg.engine import gamut
+from chromaseg.engine.kmeans import Clustering, cluster
+from chromaseg.engine.labelling import Labeller, batches, colors_at
+from chromaseg.engine.reduce import Cloud, draw
+from chromaseg.engine.sampling import sample_indices
+from chromaseg.engine.steps import nearest
+from chromaseg.jit import Bytes, Floats, Indices
+from chromaseg.pool import Member, Pool
+from chromaseg.settings import Settings
+from chromaseg.space import Space
+
+# A pixel is a stray if, as part of the sample, it would make up this share of the whole cost.
+_STRAY_SHARE = 1e-3
+# The first clustering stands if the sample misjudged the cost of the strays by less than this.
+_MISJUDGED_SHARE = 0.01
+_FEWEST_SAMPLES = 16
+_MAX_VALUES = 1 << 22
+
+
+class _Sample(NamedTuple):
+    indices: Indices
+    colors: Floats
+    weight: float
+
+
+class _Strays(NamedTuple):
+    cloud: Cloud
+    sampled: Indices
+    """The places in the image's sample that hold strays."""
+    cells: Indices
+    labels: Bytes | None
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What a look at every pixel found."""
+
+    samples: list[_Sample]
+    strays: list[_Strays]
+    seen: gamut.Cells
+    effort: int
+    clustering: Clustering
+    """The Euclidean clustering of the sample."""
+    holds: bool
+    """Whether that clustering is also right for the strays."""
+    labels: Bytes | None
+    """Its labels, for a pool of one image."""
+
+    def cloud(self) -> Cloud:
+        """Return the weighted colours of all the images."""
+        parts = [strays.cloud for strays in self.strays]
+        for sample, strays in zip(self.samples, self.strays, strict=True):
+            colors = (
+                np.delete(sample.colors, strays.sampled, axis=1)
+                if len(strays.sampled)
+                else sample.colors
+            )
+            parts.append(Cloud(colors, np.full(colors.shape[1], sample.weight)))
+        return _joined(parts)
+
+
+def _joined(parts: list[Cloud]) -> Cloud:
+    if len(parts) == 1:
+        return parts[0]
+    points, weights = zip(*parts, strict=True)
+    return Cloud(np.ascontiguousarray(np.concatenate(points, axis=1)), np.concatenate(weights))
+
+
+def _indices(seed: int, count: int, member: Member) -> Indices:
+    return sample_indices(member.prepared, count, np.random.default_rng([seed, member.index]))
+
+
+def _sample(seed: int, count: int, member: Member) -> _Sample:
+    indices = _indices(seed, count, member)
+    colors = colors_at(member.prepared, member.prepared_range, indices)
+    return _Sample(indices, colors, member.weight * member.prepared.count / len(indices))
+
+
+class _Check(NamedTuple):
+    space: Space
+    centers: Floats
+    common: gamut.Cells
+    cost: float
+    seed: int
+    count: int
+    """The size of each image's sample, which also bounds the strays that are kept."""
+    only: _Sample | None
+
+
+def _costs(space: Space, centers: Floats, colors: Floats) -> tuple[Bytes, Floats]:
+    (labels,), (costs,) = nearest(colors, centers[None], space.metric, space.settings.p)
+    return labels, costs
+
+
+def _find_strays(check: _Check, member: Member) -> _Strays:
+    block, value_range = member.prepared, member.prepared_range
+    sampled = check.only.indices if check.only else _indices(check.seed, check.count, member)
+    known, limit = None, math.inf
+    if len(sampled) < block.count:
+        known = check.common
+        limit = _STRAY_SHARE * check.cost * len(sampled) / (member.weight * block.count) + 1e-24
+    labels, strays = Labeller(check.space, check.centers, value_range, known, limit).label(block)
+    costs, cells = np.empty(len(strays)), [np.empty(0, np.intp)]
+    for part in batches(len(strays), block.channels):
+        colors = colors_at(block, value_range, strays[part])
+        found, costs[part] = _costs(check.space, check.centers, colors)
+        labels.reshape(-1)[strays[part]] = found + 1
+        cells.append(
+            np.unique(gamut.cells_of(colors) + gamut.CELLS * np.arange(len(check.common))[:, None])
+        )
+    places = sampled.searchsorted(strays).clip(max=len(sampled) - 1)
+    places = places[sampled[places] == strays]
+    weights = np.full(len(strays), member.weight)
+    if len(strays) > check.count:
+        chosen, factors = draw(costs + costs.mean() + 1e-300, check.count)
+        strays, weights = strays[chosen], weights[chosen] * factors
+    cloud = Cloud(colors_at(block, value_range, strays), weights)
+    return _Strays(cloud, places, np.concatenate(cells), labels if check.only else None)
+
+
+def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) -> Survey:
+    """Survey a pool.
+
+    Give ``order`` if the Euclidean clustering is the one that is wanted. It is then made with full
+    care, and ``order`` numbers its clusters before any pixel is labelled.
+    """
+    plain = order is not None
+    settings = pool.settings
+    channels = settings.prepared_channels(pool.channels)
+    effort = min(4, max(1, math.isqrt(pool.count >> 18)))
+    total = (
+        max(1 << 15, min(512 * settings.k, 1 << 17)) * effort
+        if plain
+        else 16_000 + 256 * settings.k
+    )
+    count = max(32, min(total, _MAX_VALUES // channels) // len(pool.entries))
+    samples = list(pool.each(partial(_sample, settings.seed, count), "Sampling"))
+    cloud = _joined(
+        [Cloud(sample.colors, np.full(len(sample.indices), sample.weight)) for sample in samples]
+    )
+
+    space = Space(Settings(representation="channels"), channels)
+    rng = np.random.default_rng(settings.seed)
+    k, starts = (settings.k, settings.starts) if plain else (min(settings.k, 8), 1)
+    clustering = cluster(cloud, k, space.metric, settings.p, rng, starts, effort if plain else 1)
+    clustering = order(clustering) if order else clustering
+    centers, (points, weights) = clustering
+    labels, costs = _costs(space, centers, points)
+    cost = float(np.einsum("n,n", costs, weights))
+
+    census = gamut.census(cloud.points)
+    check = _Check(
+        space, centers, census > 1, cost, settings.seed, count, samples[0] if pool.only else None
+    )
+    strays = list(pool.each(partial(_find_strays, check), "Looking for rare colours"))
+    seen, misjudged = census > 0, 0.0
+    for sample, found in zip(samples, strays, strict=True):
+        seen.reshape(-1)[found.cells] = True
+        misjudged += (_costs(space, centers, found.cloud.points)[1] * found.cloud.weights).sum()
+        misjudged -= (
+            _costs(space, centers, sample.colors.take(found.sampled, axis=1))[1].sum()
+            * sample.weight
+        )
+    thin = np.bincount(labels, weights).min() < _FEWEST_SAMPLES * max(
+        sample.weight for sample in samples
+    )
+    holds = not any(len(found.cloud.weights) for found in strays) or (
+        not thin and len(centers) == k and abs(misjudged) <= _MISJUDGED_SHARE * cost
+    )
+    return Survey(samples, strays, seen, effort, clustering, holds, strays[0].labels)

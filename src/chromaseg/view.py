@@ -1,0 +1,96 @@
+"""An image as a model sees it: scaled, and smoothed or with spatial features if it asks for them."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from chromaseg import spatial
+from chromaseg.engine.sampling import fitting_windows
+from chromaseg.image import ValueRange
+from chromaseg.parallel import stream
+from chromaseg.pixels import Block, Pixels, jobs, make_block
+from chromaseg.settings import Settings
+from chromaseg.tiles import Window, widen
+
+
+class Seen(NamedTuple):
+    """The pixels of a window as stored, and as they are clustered."""
+
+    raw: Block
+    prepared: Block
+
+
+def zoom_between(model: tuple[float, ...] | None, image: tuple[float, ...] | None) -> float:
+    """Return how many of an image's pixels span one of a model's, in the plane. 1 if unknown."""
+    if model is None or image is None:
+        return 1.0
+    return math.sqrt(math.prod(model[-2:]) / math.prod(image[-2:]))
+
+
+def crop(block: Block, window: Window) -> Block:
+    valid = None if block.valid is None else block.valid[window]
+    return make_block(block.values[window], block.channels, valid)
+
+
+def _join(blocks: list[Block]) -> Block:
+    """Put the pixels of many blocks in one row."""
+    if len(blocks) == 1:
+        return blocks[0]
+    valid = None
+    if any(block.valid is not None for block in blocks):
+        masks = (np.ones(b.shape, bool) if b.valid is None else b.valid for b in blocks)
+        valid = np.concatenate([mask.reshape(-1) for mask in masks])
+    return make_block(np.concatenate([block.rows for block in blocks]), blocks[0].channels, valid)
+
+
+def _join_seen(parts: list[Seen]) -> Seen:
+    raw = _join([part.raw for part in parts])
+    unprepared = parts[0].raw is parts[0].prepared
+    return Seen(raw, raw if unprepared else _join([part.prepared for part in parts]))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Reads windows of an image. A pixel comes out the same whichever window it is read in."""
+
+    pixels: Pixels
+    value_range: ValueRange = (0.0, 1.0)
+    settings: Settings = Settings(representation="channels")  # noqa: RUF009 (it is frozen)
+    zoom: float = 1.0
+
+    @property
+    def reach(self) -> int:
+        return spatial.reach(self.settings.smoothing, self.settings.spatial, self.zoom)
+
+    @property
+    def prepared_range(self) -> ValueRange:
+        return (0.0, 1.0) if self.reach else self.value_range
+
+    def read(self, window: Window) -> Seen:
+        pixels, settings = self.pixels, self.settings
+        if not self.reach:
+            block = pixels.read(window)
+            return Seen(block, block)
+        outer, inner = widen(window, pixels.shape, self.reach, min(2, len(window)))
+        raw = pixels.read(outer)
+        prepared = spatial.prepare(
+            raw, self.value_range, pixels.color, settings.smoothing, settings.spatial, self.zoom
+        )
+        return Seen(crop(raw, inner), crop(prepared, inner))
+
+    def read_for_fit(self) -> tuple[Seen, float]:
+        """Return all the pixels, or windows from across a slide, and how many each stands for."""
+        windows, weight = fitting_windows(self.pixels, self.settings.seed)
+        if not windows:
+            raise ValueError("The mask is empty. Select at least one pixel.")
+        if len(windows) == 1:
+            return self.read(windows[0]), weight
+        batches = [windows[part] for part in jobs(len(windows), 32)]
+        return _join_seen(list(stream(partial(_read_all, self), batches, "Reading"))), weight
+
+
+def _read_all(view: View, windows: list[Window]) -> Seen:
+    return _join_seen([view.read(window) for window in windows])
