@@ -14,8 +14,9 @@ _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#
 
 @dataclass(frozen=True)
 class PixelClass:
-    """One class of a model. Its label is its place in the model's classes, counting from 1."""
+    """One class of a model."""
 
+    label: int
     name: str
     clusters: tuple[int, ...]
     color: str
@@ -45,7 +46,7 @@ def distinct_color(label: int) -> str:
 
 def cluster_class(cluster: int) -> PixelClass:
     """Return the class of a cluster that has not been named."""
-    return PixelClass(f"cluster {cluster}", (cluster,), distinct_color(cluster))
+    return PixelClass(cluster, f"cluster {cluster}", (cluster,), distinct_color(cluster))
 
 
 def make_classes(
@@ -53,8 +54,9 @@ def make_classes(
     k: int,
     ignore: Collection[str],
     colors: Mapping[str, str],
+    labels: Mapping[str, int],
 ) -> tuple[PixelClass, ...]:
-    """Check a grouping of clusters 1 to k. Clusters that it leaves out follow as classes of their own."""
+    """Check a grouping of clusters 1 to k. Those it leaves out follow as classes of their own."""
     ignore = [ignore] if isinstance(ignore, str) else ignore
     owners: dict[int, str] = {}
     members: dict[str, tuple[int, ...]] = {}
@@ -77,13 +79,21 @@ def make_classes(
                 f"{name!r} is the name of a cluster that is in no class. Choose another."
             )
         members[name] = (cluster,)
-    check_names([*ignore, *colors], members)
+    check_names([*ignore, *colors, *labels], members)
+    given_labels = set(labels.values())
+    if len(given_labels) < len(labels) or not given_labels <= set(range(1, 256)):
+        raise ValueError(f"Labels must be different numbers from 1 to 255, not {dict(labels)}.")
+    free = (label for label in range(1, 256) if label not in given_labels)
     for color in colors.values():
         if not isinstance(color, str) or not re.fullmatch("#[0-9a-fA-F]{6}", color):
             raise ValueError(f"A colour is written like '#0072b2', not {color!r}.")
     return tuple(
         PixelClass(
-            name, clusters, colors.get(name, distinct_color(min(clusters))).lower(), name in ignore
+            int(labels.get(name) or next(free)),
+            name,
+            clusters,
+            colors.get(name, distinct_color(min(clusters))).lower(),
+            name in ignore,
         )
         for name, clusters in members.items()
     )

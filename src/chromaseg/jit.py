@@ -27,7 +27,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 COMPILING = "Compiling for this computer (first use only)"
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _SUMS = {"reassoc", "nsz", "contract"}
 
@@ -42,7 +42,7 @@ def summing(function: F) -> F:
     return register_jitable(**_OPTIONS, fastmath=_SUMS)(function)
 
 
-def kernel(function: F, *variant: object, fastmath: bool = False) -> F:
+def kernel(function: F, *variant: Any, fastmath: bool = False) -> F:
     """Compile a function for calls from Python. ``variant`` lists what a closure is built from.
 
     numba checks its cache against the kernel's own file alone, so the name that it files the

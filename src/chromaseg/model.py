@@ -51,8 +51,10 @@ class Model:
             array.flags.writeable = False
 
     def __repr__(self) -> str:
-        names = [entry.name for entry in self.classes]
-        return f"Model(k={self.k}, metric={self.metric!r}, representation={self.representation!r}, value_range={self.value_range}, classes={names})"
+        return (
+            f"Model(k={self.k}, metric={self.metric!r}, representation={self.representation!r}, "
+            f"value_range={self.value_range}, classes={self.class_names})"
+        )
 
     @property
     def settings(self) -> Settings:
@@ -97,7 +99,6 @@ class Model:
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        """The name of each label, from label 1."""
         return tuple(entry.name for entry in self.classes)
 
     def mean_color(self, name: str) -> tuple[float, ...]:
@@ -116,13 +117,15 @@ class Model:
         *,
         ignore: Collection[str] = (),
         colors: Mapping[str, str] | None = None,
+        labels: Mapping[str, int] | None = None,
     ) -> "Model":
         """Name and merge clusters. Labels become 1, 2, … in the order given.
 
         The numbers are always those of the clusters, 1 to k. Any that are left out follow as classes
         of their own. ``ignore`` names the classes that fractions leave out, such as glass.
+        ``colors`` gives classes a "#rrggbb" colour, and ``labels`` a label other than their place.
         """
-        made = make_classes(classes, self.k, ignore, colors or {})
+        made = make_classes(classes, self.k, ignore, colors or {}, labels or {})
         # Clean-up follows its classes through renaming and merging.
         chosen = {
             c
@@ -182,9 +185,9 @@ class Model:
             unstated
             and not self.color
             and self.channels > 1
-            and np.shape(image)[-1:] == (self.channels,)
+            and getattr(image, "shape", ())[-1:] == (self.channels,)
         ):
-            image = Image(image if hasattr(image, "shape") else np.asarray(image), -1, rgb=False)
+            image = Image(image, -1, rgb=False)
         pixels = as_pixels(
             image, mask=mask, channel_axis=channel_axis, value_range=value_range, spacing=spacing
         )
@@ -211,8 +214,8 @@ class Model:
         known = self._known if unclassified else None
         labeller = Labeller(self.space, self.points.copy(), view.prepared_range, known)
         class_of = np.arange(self.k + 1, dtype=np.uint8)
-        for label, entry in enumerate(self.classes, 1):
-            class_of[list(entry.clusters)] = label
+        for entry in self.classes:
+            class_of[list(entry.clusters)] = entry.label
         renumbered = (class_of != np.arange(self.k + 1)).any()
         return Application(view, labeller, class_of if renumbered else None, self.plan(pixels))
 
@@ -236,8 +239,8 @@ class Model:
                     np.divide(pixels.spacing, 1 if physical else self.spacing or 1).tolist()
                 )
         labels = tuple(
-            label
-            for label, entry in enumerate(self.classes, 1)
+            entry.label
+            for entry in self.classes
             if (entry.name in cleanup.classes if cleanup.classes else not entry.ignored)
         )
         return make_plan(cleanup, labels, pixel)

@@ -57,6 +57,7 @@ class _Image(_Strict):
 
 
 class _Class(_Strict):
+    label: int
     name: str
     clusters: list[int]
     color: str
@@ -245,6 +246,7 @@ def _model(file: _File) -> Model:
         k,
         [entry.name for entry in file.classes if entry.ignored],
         {entry.name: entry.color for entry in file.classes},
+        {entry.name: entry.label for entry in file.classes},
     )
     _require([entry.name for entry in classes] == [entry.name for entry in file.classes], "classes")
     model = Model(

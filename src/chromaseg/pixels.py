@@ -15,6 +15,8 @@ MAX_CHANNELS = 512
 JOB_PIXELS = 1 << 18
 
 _MICROMETRES_IN = {MICROMETRES: 1, "μm": 1, "um": 1, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
+# Types that numba cannot take.
+_STAND_INS = {"b1": "u1", "f2": "f4", "f16": "f8"}
 # An axis this short may well hold channels, so it is never taken for space unasked.
 _FEW = 7
 
@@ -48,10 +50,8 @@ class Block:
 
 def make_block(values: NDArray[Any], channels: int, valid: NDArray[np.bool_] | None) -> Block:
     """Give every array the one memory layout that kernels are compiled for."""
-    dtype = {"b1": np.dtype("u1"), "f2": np.dtype("f4"), "f16": np.dtype("f8")}.get(
-        values.dtype.str[1:], values.dtype.newbyteorder("=")
-    )
-    values = np.require(values, dtype, "CAE").view()
+    code = values.dtype.str[1:]
+    values = np.require(values, _STAND_INS.get(code, code), ["C", "A", "E"]).view()
     values.flags.writeable = False
     return Block(values, channels, None if valid is None else np.ascontiguousarray(valid))
 

@@ -25,7 +25,7 @@ Skip: TypeAlias = Callable[[int, Exception], None]
 class Member(NamedTuple):
     """One image of a pool, in memory."""
 
-    index: int
+    number: int
     raw: Block
     raw_range: ValueRange
     prepared: Block
@@ -38,7 +38,7 @@ class _Facts(NamedTuple):
     layout: tuple[int, bool]
     spacing: tuple[float, ...] | None
     evidence: Evidence
-    count: int
+    size: int
 
 
 def _open(source: Source) -> Pixels:
@@ -67,7 +67,7 @@ def _raw_view(pixels: Pixels, settings: Settings) -> View:
 
 
 class _Entry(NamedTuple):
-    index: int
+    number: int
     source: Source
     value_range: ValueRange
 
@@ -82,7 +82,7 @@ def _load(
     view = View(pixels, entry.value_range, settings, zoom_between(spacing, pixels.spacing))
     seen, weight = read if read and not view.reach else view.read_for_fit()
     return Member(
-        entry.index, seen.raw, view.value_range, seen.prepared, view.prepared_range, weight
+        entry.number, seen.raw, view.value_range, seen.prepared, view.prepared_range, weight
     )
 
 
@@ -142,7 +142,7 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
     facts = {
         index: entry
         for index, entry in enumerate(found)
-        if isinstance(entry, _Facts) and entry.count
+        if isinstance(entry, _Facts) and entry.size
     }
     for index, entry in enumerate(found):
         if isinstance(entry, Exception):
@@ -170,14 +170,14 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         except ValueError as error:
             refuse(index, error)
     spacing = next((entry.spacing for entry in alike if entry.spacing), None)
-    notes = (beyond(entry.value_range, facts[entry.index].evidence) for entry in entries)
+    notes = (beyond(entry.value_range, facts[entry.number].evidence) for entry in entries)
     return Pool(
         settings=settings,
         channels=channels,
         color=color,
         scale=scale,
         spacing=spacing,
-        count=sum(facts[entry.index].count for entry in entries),
+        count=sum(facts[entry.number].size for entry in entries),
         notes=tuple(note for note in notes if note)[:1],
         entries=entries,
         only=_load(settings, spacing, entries[0], read) if read else None,

@@ -1,6 +1,6 @@
 """The outcome of segmenting one image."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -85,15 +85,9 @@ class Result:
             model, model.bind(self.pixels, self.value_range, unclassified), notes=self.notes
         )
 
-    def with_classes(
-        self,
-        classes: Mapping[str, Sequence[int] | int],
-        *,
-        ignore: Collection[str] = (),
-        colors: Mapping[str, str] | None = None,
-    ) -> "Result":
+    def with_classes(self, classes: Mapping[str, Sequence[int] | int], **options: Any) -> "Result":
         """Return the result of `Model.with_classes`."""
-        return self.with_model(self.model.with_classes(classes, ignore=ignore, colors=colors))
+        return self.with_model(self.model.with_classes(classes, **options))
 
     def with_cleanup(self, **cleanup: Any) -> "Result":
         """Return the result of `Model.with_cleanup`."""

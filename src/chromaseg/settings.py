@@ -111,7 +111,7 @@ def _representation(name: str | None, metric: str, color: bool) -> str:
     if name is None:
         return default_representation(metric, color)
     parts, spatial = _split(str(name))
-    return "+".join(part.name for part in (*parts, *spatial))
+    return "+".join([part.name for part in parts] + [part.name for part in spatial])
 
 
 def valid_representations(metric: str, color: bool = True) -> list[str]:

@@ -82,7 +82,7 @@ def _joined(parts: list[Cloud]) -> Cloud:
 
 
 def _indices(seed: int, count: int, member: Member) -> Indices:
-    return sample_indices(member.prepared, count, np.random.default_rng([seed, member.index]))
+    return sample_indices(member.prepared, count, np.random.default_rng([seed, member.number]))
 
 
 def _sample(seed: int, count: int, member: Member) -> _Sample:
@@ -97,7 +97,7 @@ class _Check(NamedTuple):
     common: gamut.Cells
     cost: float
     seed: int
-    count: int
+    quota: int
     """The size of each image's sample, which also bounds the strays that are kept."""
     only: _Sample | None
 
@@ -109,7 +109,7 @@ def _costs(space: Space, centers: Floats, colors: Floats) -> tuple[Bytes, Floats
 
 def _find_strays(check: _Check, member: Member) -> _Strays:
     block, value_range = member.prepared, member.prepared_range
-    sampled = check.only.indices if check.only else _indices(check.seed, check.count, member)
+    sampled = check.only.indices if check.only else _indices(check.seed, check.quota, member)
     known, limit = None, math.inf
     if len(sampled) < block.count:
         known = check.common
@@ -126,8 +126,8 @@ def _find_strays(check: _Check, member: Member) -> _Strays:
     places = sampled.searchsorted(strays).clip(max=len(sampled) - 1)
     places = places[sampled[places] == strays]
     weights = np.full(len(strays), member.weight)
-    if len(strays) > check.count:
-        chosen, factors = draw(costs + costs.mean() + 1e-300, check.count)
+    if len(strays) > check.quota:
+        chosen, factors = draw(costs + costs.mean() + 1e-300, check.quota)
         strays, weights = strays[chosen], weights[chosen] * factors
     cloud = Cloud(colors_at(block, value_range, strays), weights)
     return _Strays(cloud, places, np.concatenate(cells), labels if check.only else None)

@@ -18,6 +18,7 @@ _BLOCK = 512
 # Rows of the work array, at fixed offsets so that the compiler can see that they do not overlap.
 _X, _Y, _Z, _BEST, _SECOND, _LABEL = (row * _BLOCK for row in range(6))
 _AT_ONCE = 4
+_INNER_CELLS = np.pad(np.full((SIDE - 2,) * 3, 255, np.uint8), 1).reshape(-1)
 
 
 @helper
@@ -101,9 +102,7 @@ def make_screen(
     scale = 1 / (high - low)
     with np.errstate(over="ignore"):
         setup = np.array([scale, -low * scale, margin, limit, *middle], f32)
-    table = np.zeros((SIDE, SIDE, SIDE), np.uint8)
-    table[1:-1, 1:-1, 1:-1] = 255
-    table = table.reshape(-1) if known is None else table.reshape(-1) * known[0]
+    table = _INNER_CELLS if known is None else _INNER_CELLS * known[0]
 
     def run(rows: Values, labels: Bytes) -> None:
         work, cells = np.zeros(6 * _BLOCK, f32), np.empty(_BLOCK, np.uint16)
