@@ -6,10 +6,16 @@ from .files.geojson import write_geojson as write_geojson
 from .files.labels import write_labels as write_labels
 from .files.reading import read as read
 from .image import Image as Image
+from .measurements.tables import label_objects as label_objects
+from .measurements.tables import measure as measure
+from .measurements.tables import measure_borders as measure_borders
+from .measurements.tables import measure_objects as measure_objects
 from .metrics import METRICS as METRICS
 from .metrics.pairs import distance as distance
 from .model import Model as Model
 from .modelfile import load_model as load_model
+from .polygons import Polygon as Polygon
+from .polygons import PolygonMask as PolygonMask
 from .progress import watch as watch
 from .representations import REPRESENTATIONS as REPRESENTATIONS
 from .result import Result as Result

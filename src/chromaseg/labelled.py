@@ -29,13 +29,11 @@ class Labelled:
     """Returns a window's pixels and labels. Pixels that take no part have label 0."""
     lazy: bool
 
-    def each_tile(
-        self, job: Callable[["Labelled", Window], R], stage: str, divisor: int = 1
-    ) -> Iterator[R]:
+    def each_tile(self, job: Callable[[Window], R], stage: str, divisor: int = 1) -> Iterator[R]:
         """Run a job on each tile of a lazy image, or on the whole of one in memory."""
         if not self.lazy:
-            return iter([job(self, whole(self.pixels.shape))])
-        return stream(partial(job, self), grid_for(self.pixels, divisor), stage)
+            return iter([job(whole(self.pixels.shape))])
+        return stream(job, grid_for(self.pixels, divisor), stage)
 
 
 def grid_for(pixels: Pixels, divisor: int = 1) -> list[Window]:

@@ -202,13 +202,15 @@ class Model:
     def _known(self) -> gamut.Cells:
         return gamut.widened(self.seen)
 
+    def range_of(self, pixels: Pixels) -> ValueRange:
+        """Return the value range that an image is read with under this model."""
+        return applied_range(self.scale, pixels, lambda: View(pixels).read_for_fit()[0].raw)
+
     def bind(
         self, pixels: Pixels, value_range: ValueRange | None = None, unclassified: bool = True
     ) -> Application:
         """Prepare to label checked pixels. ``value_range`` overrides the rule for finding theirs."""
-        value_range = value_range or applied_range(
-            self.scale, pixels, lambda: View(pixels).read_for_fit()[0].raw
-        )
+        value_range = value_range or self.range_of(pixels)
         value_range = float(value_range[0]), float(value_range[1])
         view = View(pixels, value_range, self.settings, zoom_between(self.spacing, pixels.spacing))
         known = self._known if unclassified else None

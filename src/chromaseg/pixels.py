@@ -174,7 +174,7 @@ def as_pixels(
         color=color,
         spatial_ndim=spatial_ndim,
         stated_range=_checked_range(image.value_range if value_range is None else value_range),
-        spacing=_checked_spacing(spacing, spatial_ndim),
+        spacing=checked_spacing(spacing, spatial_ndim),
         masks=(),
         image=image,
     )
@@ -244,7 +244,7 @@ def in_micrometres(spacing: Spacing | None, unit: str) -> Spacing | None:
     return tuple(size * _MICROMETRES_IN[unit] for size in np.atleast_1d(spacing))
 
 
-def _checked_spacing(spacing: Spacing | None, axes: int) -> tuple[float, ...] | None:
+def checked_spacing(spacing: Spacing | None, axes: int) -> tuple[float, ...] | None:
     if spacing is None:
         return None
     sizes = np.atleast_1d(np.asarray(spacing, float))

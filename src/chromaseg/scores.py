@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ def combine(parts: Iterable[Summary]) -> Summary:
 
 
 def summary_of(labelled: Labelled) -> Summary:
-    return combine(labelled.each_tile(_summarize_tile, "Scoring"))
+    return combine(labelled.each_tile(partial(_summarize_tile, labelled), "Scoring"))
 
 
 def scores_from(summary: Summary) -> Scores:

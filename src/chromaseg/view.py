@@ -30,7 +30,7 @@ def zoom_between(model: tuple[float, ...] | None, image: tuple[float, ...] | Non
     return math.sqrt(math.prod(model[-2:]) / math.prod(image[-2:]))
 
 
-def crop(block: Block, window: Window) -> Block:
+def crop(block: Block, window: tuple[int | slice, ...]) -> Block:
     valid = None if block.valid is None else block.valid[window]
     return make_block(block.values[window], block.channels, valid)
 

@@ -1,0 +1,1 @@
+"""Numbers from labels: by class, by object and by border."""

@@ -1,0 +1,57 @@
+"""Splitting touching objects at their necks. The result for an object depends on it alone."""
+
+import numpy as np
+
+from chromaseg.jit import Floats, Values
+from chromaseg.tiles import Window
+
+LONGEST = 512
+"""An object longer than this many pixels along any axis is left whole."""
+
+# A neck is at least this much thinner than the smaller of the two bodies: a share, and pixels.
+_NECK_SHARE = 0.04
+_NECK_PIXELS = 0.25
+
+
+def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list[Values]:
+    """Return the deepest points that lie far enough apart, with a neck between each two."""
+    from scipy.ndimage import map_coordinates, maximum_filter
+
+    peaks = np.argwhere((depth == maximum_filter(depth, 3)) & inside)
+    peaks = peaks[np.argsort(-depth[tuple(peaks.T)], kind="stable")]
+    centers = [peaks[0]]
+    for peak in peaks[1:]:
+        distances = np.linalg.norm((np.array(centers) - peak) * pixel, axis=1)
+        if distances.min() < apart:
+            continue
+        nearest, height = centers[distances.argmin()], depth[tuple(peak)]
+        line = np.linspace(peak, nearest, 2 * np.abs(peak - nearest).max() + 1)
+        dip = height - map_coordinates(depth, line.T, order=1).min()
+        if dip > max(_NECK_SHARE * height, _NECK_PIXELS * pixel.min()):
+            centers.append(peak)
+    return centers
+
+
+def split_objects(objects: Values, wanted: Values, pixel: tuple[float, ...], apart: float) -> None:
+    """Give each further piece of the ``wanted`` objects a new number, in place."""
+    from scipy.ndimage import distance_transform_edt, find_objects, gaussian_filter
+    from skimage.segmentation import watershed
+
+    sizes = np.array(pixel)
+    boxes: list[Window] = find_objects(objects)
+    last = len(boxes)
+    for number in wanted.tolist():
+        view = objects[boxes[number - 1]]
+        if max(view.shape) > LONGEST or np.linalg.norm(view.shape * sizes) <= apart:
+            continue
+        inside = np.pad(view == number, 1)
+        depth = gaussian_filter(
+            distance_transform_edt(inside, sizes), sizes.min() / sizes, mode="constant"
+        )
+        centers = _centers(depth, inside, sizes, apart)
+        if len(centers) > 1:
+            markers = np.zeros(inside.shape, np.int32)
+            markers[tuple(np.transpose(centers))] = [number, *range(last + 1, last + len(centers))]
+            last += len(centers) - 1
+            pieces = watershed(-depth, markers, connectivity=inside.ndim, mask=inside)
+            np.copyto(view, pieces[(slice(1, -1),) * view.ndim], where=view == number)

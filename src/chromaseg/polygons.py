@@ -1,0 +1,134 @@
+"""Regions drawn as polygons, as masks that cost only as much as the window that is read."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from chromaseg.jit import Floats, Values
+from chromaseg.tiles import Window, Windowed, shape_of
+
+
+@dataclass(frozen=True, eq=False)
+class Polygon:
+    """An area in a plane. A pixel is inside if its centre is within an odd number of the rings.
+
+    A centre that lies on the outline is inside at the top and left, so polygons that share an edge
+    share no pixel.
+    """
+
+    rings: Sequence[Floats]
+    """Each has shape (n, 2): rows and columns, with pixel centres at whole numbers."""
+    plane: tuple[int | None, ...] = ()
+    """Its place along each axis before the last two. None, or no entry, stands for every place."""
+
+    def span(self, window: Window) -> Window | None:
+        """Return the part of a window that the polygon may cover, or None."""
+        corners = np.concatenate(self.rings)
+        places = (None,) * (len(window) - 2 - len(self.plane)) + self.plane
+        ends = [(0, math.inf) if place is None else (place, place + 1) for place in places]
+        ends += zip(np.floor(corners.min(axis=0)), np.floor(corners.max(axis=0)) + 1, strict=True)
+        span = tuple(
+            slice(int(max(part.start, low)), int(min(part.stop, high)))
+            for part, (low, high) in zip(window, ends, strict=True)
+        )
+        return span if min(shape_of(span)) > 0 else None
+
+    def fill(self, rows: slice, columns: slice) -> Values:
+        """Return which pixels of a 2-D window are inside."""
+        # Rounding undoes the error of a trip through world coordinates.
+        starts = np.concatenate(self.rings).round(6)
+        ends = np.concatenate([np.roll(ring, -1, axis=0) for ring in self.rings]).round(6)
+        downward = starts[:, :1] < ends[:, :1]
+        upper, lower = np.where(downward, starts, ends), np.where(downward, ends, starts)
+        first, stop = (
+            np.ceil(end[:, 0]).clip(rows.start, rows.stop).astype(int) for end in (upper, lower)
+        )
+        counts = stop - first
+        edge = np.repeat(np.arange(len(counts)), counts)
+        row = np.arange(len(edge)) + (stop - counts.cumsum())[edge]
+        (y0, x0), (y1, x1) = upper[edge].T, lower[edge].T
+        column = np.ceil(x0 + (row - y0) * (x1 - x0) / (y1 - y0)).clip(columns.start, columns.stop)
+        crossings = np.zeros((rows.stop - rows.start, columns.stop - columns.start + 1), bool)
+        np.logical_xor.at(crossings, (row - rows.start, column.astype(int) - columns.start), True)
+        return np.logical_xor.accumulate(crossings[:, :-1], axis=1)
+
+    def scaled(self, factors: Sequence[float]) -> "Polygon":
+        """Return the polygon on a grid with ``factors`` times as many pixels along each axis."""
+        places = zip(self.plane, factors[-2 - len(self.plane) : -2], strict=True)
+        plane = tuple(None if place is None else int(place * factor) for place, factor in places)
+        return Polygon(
+            [(ring + 0.5) * factors[-2:] - 0.5 for ring in map(np.asarray, self.rings)], plane
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PolygonMask:
+    """A lazy mask: inside any polygon of ``include``, if there are any, and none of ``exclude``."""
+
+    shape: tuple[int, ...]
+    include: Sequence[Polygon] = ()
+    exclude: Sequence[Polygon] = ()
+
+    dtype = np.dtype(bool)
+
+    def _fetch(self, window: Window) -> Values:
+        mask = np.full(shape_of(window), not self.include)
+        for polygons, value in ((self.include, True), (self.exclude, False)):
+            for polygon in polygons:
+                if span := polygon.span(window):
+                    np.copyto(mask[within(span, window)], value, where=polygon.fill(*span[-2:]))
+        return mask
+
+    def __getitem__(self, key: Window) -> Values:
+        return Windowed(self.shape, self.dtype, self._fetch)[key]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Values:
+        return np.asarray(self[()], dtype)
+
+    def span(self, window: Window) -> Window | None:
+        """Return the part of a window outside which the mask is False, or None for all of it."""
+        if not self.include:
+            return window
+        spans = [span for polygon in self.include if (span := polygon.span(window))]
+        axes = zip(*spans, strict=True)
+        return (
+            tuple(slice(min(p.start for p in axis), max(p.stop for p in axis)) for axis in axes)
+            or None
+        )
+
+    def resized(
+        self, shape: tuple[int, ...], factors: Sequence[float] | None = None
+    ) -> "PolygonMask":
+        """Return the mask for the same image on a grid of another shape."""
+        factors = factors or [new / old for new, old in zip(shape, self.shape, strict=True)]
+        include, exclude = (
+            [one.scaled(factors) for one in part] for part in (self.include, self.exclude)
+        )
+        return PolygonMask(shape, include, exclude)
+
+    def touched_cells(self, side: int) -> Values:
+        """Return, for squares of ``side`` pixels, whether each may hold some of the mask."""
+        grid = (*self.shape[:-2], *(-(-size // side) for size in self.shape[-2:]))
+        coarse = replace(self, exclude=()).resized(grid, [1.0] * (len(grid) - 2) + [1 / side] * 2)
+        cells = np.asarray(coarse)
+        for polygon in coarse.include:
+            for ring in polygon.rings:  # Walk the outline, for parts too thin to cover a centre.
+                closed = np.concatenate([ring, ring[:1]])
+                along = np.concatenate([[0], np.hypot(*np.diff(closed, axis=0).T).cumsum()])
+                steps = np.linspace(0, along[-1], int(4 * along[-1]) + 2)
+                row, column = (
+                    np.interp(steps, along, closed[:, a]).round().clip(0, grid[a - 2] - 1)
+                    for a in (0, 1)
+                )
+                cells[..., row.astype(int), column.astype(int)] = True
+        return cells
+
+
+def within(part: Window, window: Window) -> Window:
+    """Return the place of ``part`` in an array that holds ``window``."""
+    return tuple(
+        slice(p.start - w.start, p.stop - w.start) for p, w in zip(part, window, strict=True)
+    )
