@@ -21,6 +21,16 @@ from .representations import REPRESENTATIONS as REPRESENTATIONS
 from .result import Result as Result
 from .scores import Scores as Scores
 from .scores import score as score
+from .search.auto_k import KCurve as KCurve
+from .search.auto_k import choose_k as choose_k
+from .search.comparing import PAPER_CONFIGURATIONS as PAPER_CONFIGURATIONS
+from .search.comparing import best_rows as best_rows
+from .search.comparing import compare as compare
+from .search.comparing import comparisons as comparisons
+from .search.comparing import summarize_comparison as summarize_comparison
+from .search.presets import PRESETS as PRESETS
+from .search.presets import Preset as Preset
+from .search.teaching import teach as teach
 from .segmentation import ChromasegWarning as ChromasegWarning
 from .segmentation import fit as fit
 from .segmentation import segment as segment

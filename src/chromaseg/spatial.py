@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chromaseg.image import ValueRange
+from chromaseg.jit import helper, kernel
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import Block, make_block
 from chromaseg.representations import luminance
@@ -23,6 +24,31 @@ _TRUNCATE = 3.0
 _BAND_EDGES = (1.0, 2.0, 4.0, 8.0)
 
 
+@helper
+def _add_pair(total: Plane, tap: np.float32, first: Plane, second: Plane) -> None:
+    for x in range(len(total)):
+        total[x] += tap * (first[x] + second[x])
+
+
+@kernel
+def _convolve(stack: Plane, taps: Plane, zeros: Plane, padded: Plane, out: Plane) -> None:
+    """Filter down and then across. Each pixel's sum has one order, wherever the pixel lies."""
+    radius, height, width = len(taps) - 1, stack.shape[1], stack.shape[2]
+    line = padded[radius : radius + width]
+    for z in range(len(stack)):
+        for y in range(height):
+            source, target = stack[z, y], out[z, y]
+            for x in range(width):
+                line[x] = taps[0] * source[x]
+            for t in range(1, radius + 1):
+                above = stack[z, y - t] if y >= t else zeros
+                _add_pair(line, taps[t], above, stack[z, y + t] if y + t < height else zeros)
+            for x in range(width):
+                target[x] = taps[0] * line[x]
+            for t in range(1, radius + 1):
+                _add_pair(target, taps[t], padded[radius - t :], padded[radius + t :])
+
+
 class _Blur:
     """Gaussian means over the valid pixels of a stack of planes."""
 
@@ -32,12 +58,13 @@ class _Blur:
         self._weights: dict[float, Plane] = {}
 
     def _filter(self, planes: Plane, sigma: float) -> Plane:
-        from scipy.ndimage import gaussian_filter
-
-        axes = range(planes.ndim)[-2:]
-        return gaussian_filter(
-            planes, sigma * self.zoom, mode="constant", truncate=_TRUNCATE, axes=tuple(axes)
-        )
+        radius = _radius(sigma * self.zoom)
+        taps = np.exp(-0.5 * (np.arange(radius + 1) / (sigma * self.zoom)) ** 2)
+        taps = (taps / (2 * taps.sum() - 1)).astype(np.float32)
+        stack = np.ascontiguousarray(planes).reshape(-1, *(1, *planes.shape)[-2:])
+        out, width = np.empty_like(stack), stack.shape[-1]
+        _convolve(stack, taps, np.zeros(width, "f4"), np.zeros(width + 2 * radius, "f4"), out)
+        return out.reshape(planes.shape)
 
     def __call__(self, planes: Plane, sigma: float) -> Plane:
         if sigma not in self._weights:
@@ -115,15 +142,15 @@ def reach(smoothing: float, features: Sequence[SpatialFeature], zoom: float) -> 
     return _radius(sigma * zoom) + 1 if sigma else 0
 
 
-def prepare(
+def planes(
     block: Block,
     value_range: ValueRange,
     color: bool,
-    smoothing: float,
+    smoothings: Sequence[float],
     features: Sequence[SpatialFeature],
     zoom: float,
-) -> Block:
-    """Return the smoothed channels on 0-1, followed by the spatial features as more channels.
+) -> list[Plane]:
+    """Return the channels on 0-1 under each smoothing in turn, and then the spatial features.
 
     ``zoom`` is the number of this image's pixels that span one pixel of the model's images.
     """
@@ -134,17 +161,30 @@ def prepare(
         plane = (np.subtract(block.values[..., channel], low) / (high - low)).astype(np.float32)
         return plane if block.valid is None else np.where(block.valid, plane, np.float32(0))
 
-    planes = map_threads(scaled, range(block.channels), "Smoothing")
-    grey = planes[0]
+    channels = map_threads(scaled, range(block.channels), "Smoothing")
+    grey = channels[0]
     if features:
-        flat = np.stack(planes).reshape(block.channels, -1)
+        flat = np.stack(channels).reshape(block.channels, -1)
         grey = luminance(flat, color).reshape(block.shape).astype(np.float32)
 
-    def compute(part: Plane | SpatialFeature) -> list[Plane]:
+    def compute(part: tuple[Plane, float] | SpatialFeature) -> list[Plane]:
         if isinstance(part, SpatialFeature):
             return part.compute(grey, blur)
-        return [blur(part, smoothing) if smoothing else part]
+        return [blur(*part) if part[1] else part[0]]
 
-    parts = map_threads(compute, [*planes, *features], "Smoothing")
-    values = np.stack([plane for part in parts for plane in part], axis=-1)
+    smoothed = [(plane, sigma) for sigma in smoothings for plane in channels]
+    parts = map_threads(compute, [*smoothed, *features], "Smoothing")
+    return [plane for part in parts for plane in part]
+
+
+def prepare(
+    block: Block,
+    value_range: ValueRange,
+    color: bool,
+    smoothing: float,
+    features: Sequence[SpatialFeature],
+    zoom: float,
+) -> Block:
+    """Return the `planes` for one smoothing as the channels of a block."""
+    values = np.stack(planes(block, value_range, color, [smoothing], features, zoom), axis=-1)
     return make_block(values, values.shape[-1], block.valid)
