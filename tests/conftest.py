@@ -16,3 +16,13 @@ def data():
     if not folder.is_dir():
         (pytest.fail if named else pytest.skip)(f"no public test images at {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def ihc():
+    """A real DAB image of 512 × 512 pixels. It is read-only, so nothing can change it unnoticed."""
+    from skimage.data import immunohistochemistry
+
+    image = immunohistochemistry()
+    image.flags.writeable = False
+    return image

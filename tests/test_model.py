@@ -1,0 +1,187 @@
+import dataclasses
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from oracles import BLUE, BROWN, WHITE, stripes
+
+import chromaseg
+
+IMAGE = stripes(BROWN, BLUE, WHITE, noise=3)
+VERSION_1 = Path(__file__).with_name("model-v1.json")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return chromaseg.fit(IMAGE, 3).with_classes(
+        {"brown": 1, "blue": 2, "glass": 3}, ignore=["glass"]
+    )
+
+
+def test_pooled_images_share_one_model():
+    images = [stripes(BROWN, WHITE, noise=2), stripes(BLUE, WHITE, noise=2, shape=(300, 200))]
+    for given in (images, [lambda image=image: image for image in images]):
+        pooled = chromaseg.fit(given, 3)
+        np.testing.assert_allclose(pooled.centers * 255, [BROWN, BLUE, WHITE], atol=0.5)
+        assert [np.unique(pooled.predict(image)).tolist() for image in images] == [[1, 3], [2, 3]]
+
+
+def test_a_pool_has_one_value_range_and_one_channel_count():
+    dim, bright = np.uint16([[0, 200]]), np.uint16([[0, 4000]])
+    assert chromaseg.fit([dim, bright], 3).value_range == (0, 4095)
+    with pytest.raises(ValueError, match="same channels"):
+        chromaseg.fit([IMAGE, IMAGE[..., 0]])
+
+
+def test_predict_maps_certain_ranges_and_asks_about_others(model):
+    expected = model.predict(IMAGE)
+    for image in (IMAGE / 255, IMAGE.astype(np.uint16) * 257):
+        np.testing.assert_array_equal(model.predict(image), expected)
+    twelve_bit = IMAGE.astype(np.uint16) * 16
+    with pytest.raises(ValueError, match="value_range"):
+        model.predict(twelve_bit)
+    np.testing.assert_array_equal(model.predict(twelve_bit, value_range=(0, 4095)), expected)
+    # A dark image of the model's own type is not stretched.
+    assert (chromaseg.fit(np.uint16([[200, 4000]]), 2).predict(np.uint16([[190, 210]])) == 1).all()
+
+
+def test_classes_are_numbered_in_the_order_given(model):
+    merged = model.with_classes({"glass": [3], "tissue": [1, 2]})
+    assert merged.predict(IMAGE)[0, ::20].tolist() == [2, 2, 1]
+    assert model.with_classes({"blue": [2]}).class_names == ("blue", "cluster 1", "cluster 3")
+    assert model.with_classes({"a": 1, "b": [2, 3]}, labels={"a": 7}).predict(IMAGE)[
+        0, ::20
+    ].tolist() == [7, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("classes", "options", "message"),
+    [
+        ({"a": [4]}, {}, "1 to 3"),
+        ({"a": [1], "b": [1]}, {}, "both"),
+        ({"a": []}, {}, "no clusters"),
+        ({"unclassified": [1]}, {}, "another name"),
+        ({"a": [1]}, {"ignore": ["b"]}, "no class 'b'"),
+        ({"a": [1]}, {"colors": {"a": "red"}}, "colour"),
+    ],
+)
+def test_bad_classes(model, classes, options, message):
+    with pytest.raises(ValueError, match=message):
+        model.with_classes(classes, **options)
+
+
+def test_is_immutable(model):
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        model.classes = ()
+    with pytest.raises(ValueError, match="read-only"):
+        model.centers[0, 0] = 1
+
+
+def test_the_wrong_number_of_channels(model):
+    with pytest.raises(ValueError, match="3 channel.*has 1"):
+        model.predict(IMAGE[..., 0])
+
+
+@pytest.mark.parametrize("options", [{}, {"representation": "ab"}, {"metric": "cosine"}])
+def test_unseen_colours_are_unclassified_and_mild_shifts_are_not(options):
+    fitted = chromaseg.fit(IMAGE, 3, **options)
+    other = stripes((15, 15, 15), (30, 200, 60), np.add(BROWN, 15), noise=3, shape=(200, 100))
+    labels = fitted.predict(other)
+    assert not labels[:, :200].any()
+    assert labels[:, 200:].all()
+    assert fitted.predict(other, unclassified=False).all()
+
+
+def test_classes_and_cleanup_survive_saving(model, tmp_path):
+    named = model.with_classes(
+        {'=bräun "<b>" [\n1]': [1, 2]}, colors={"cluster 3": "#123456"}
+    ).with_cleanup(min_size=4)
+    named.save(tmp_path / "m.json")
+    loaded = chromaseg.load_model(tmp_path / "m.json")
+    assert (loaded.classes, loaded.cleanup, loaded.settings) == (
+        named.classes,
+        named.cleanup,
+        named.settings,
+    )
+
+
+def test_a_version_1_file_opens_whole():
+    loaded = chromaseg.load_model(VERSION_1)
+    assert loaded.class_names == ("DAB", "tissue", "glass")
+    assert [entry.ignored for entry in loaded.classes] == [False, False, True]
+    assert (loaded.metric, loaded.representation) == ("mahalanobis", "hsv")
+    assert (loaded.cleanup.min_size, loaded.cleanup.unit) == (2, "µm")
+    image = stripes(BROWN, BLUE, WHITE, (15, 15, 15))
+    image[5, 5] = BLUE
+    assert (loaded.predict(image, spacing=0.5) == np.repeat([1, 2, 3, 0], 20)).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:200], "damaged"),
+        (lambda text: "[" * 100_000, "damaged"),
+        (lambda text: "[1]", "not a chromaseg model"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"mahalanobis"', '"nope"'), "Unknown metric"),
+        (lambda text: text + " " * 16_000_000, "16 MB"),
+    ],
+)
+def test_bad_files_are_refused(tmp_path, change, message):
+    (tmp_path / "m.json").write_text(change(VERSION_1.read_text("utf-8")), "utf-8")
+    with pytest.raises(ValueError, match=message):
+        chromaseg.load_model(tmp_path / "m.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_again_by_a_windows_editor(tmp_path, encoding):
+    (tmp_path / "m.json").write_text(VERSION_1.read_text("utf-8"), encoding, newline="\r\n")
+    assert (
+        chromaseg.load_model(tmp_path / "m.json").classes == chromaseg.load_model(VERSION_1).classes
+    )
+
+
+def test_fuzzed_files_are_refused_or_work(tmp_path):
+    junk = [
+        None,
+        True,
+        -1,
+        0,
+        3,
+        10**30,
+        0.5,
+        1e308,
+        float("nan"),
+        "",
+        "rgb",
+        [],
+        [0],
+        [[]],
+        {},
+        [[1, 2], [3]],
+    ]
+    rng, path, outcomes = random.Random(0), tmp_path / "m.json", set()
+    for _ in range(1500):
+        document = node = json.loads(VERSION_1.read_bytes())
+        while True:
+            key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+            if not isinstance(node[key], dict | list) or not node[key] or rng.random() < 0.25:
+                break
+            node = node[key]
+        if rng.random() < 0.2:
+            del node[key]
+        else:
+            node[key] = rng.choice(junk)
+        path.write_text(json.dumps(document))
+        try:
+            loaded = chromaseg.load_model(path)
+        except ValueError as error:
+            outcomes.add("refused" if "m.json" in str(error) else str(error))
+        else:
+            labels = loaded.predict(IMAGE[:4], spacing=0.5)
+            assert set(np.unique(labels)) <= {0, *(entry.label for entry in loaded.classes)}
+            assert np.isfinite(loaded.centers).all()
+            outcomes.add("worked")
+    assert outcomes == {"refused", "worked"}

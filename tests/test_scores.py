@@ -1,0 +1,62 @@
+import dask.array as da
+import numpy as np
+import oracles
+import pytest
+
+import chromaseg
+from chromaseg import tiles
+
+
+def test_the_worked_example():
+    image = np.uint8([[10, 30, 100, 100], [10, 30, 200, 200]])
+    scores = chromaseg.score(image, [[1, 1, 2, 2], [1, 1, 2, 2]])
+    assert scores == pytest.approx((10.196, 0.7647, 0.019992, 9.916), rel=1e-4)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f8"])
+@pytest.mark.parametrize(
+    ("shape", "spatial_ndim", "values"),
+    [
+        ((23, 31), 2, [0, 1, 2, 5]),
+        ((4, 19, 9), 3, [1, 2, 255]),
+        ((4, 19, 9), 2, [0, 7, 300, 2**40]),
+    ],
+)
+def test_matches_the_definitions(monkeypatch, lazy, dtype, shape, spatial_ndim, values):
+    monkeypatch.setattr(tiles, "TILE_SIDE", 8)
+    rng, top = np.random.default_rng(0), {"u1": 255, "u2": 65535, "f8": 1}[dtype]
+    labels = rng.choice(values, shape)
+    image = (top * rng.random((*shape, 3)) * (1 + labels[..., None] % 3) / 3).astype(dtype)
+    given = chromaseg.Image(da.from_array(image, 5) if lazy else image, spatial_ndim=spatial_ndim)
+    assert chromaseg.score(given, labels) == pytest.approx(
+        oracles.scores(image / top, labels, spatial_ndim)
+    )
+
+
+def test_a_large_image_in_many_jobs(ihc):
+    result = chromaseg.segment(ihc, 3)
+    assert result.scores == pytest.approx(oracles.scores(ihc / 255, result.labels, 2))
+
+
+@pytest.mark.parametrize("edited", ["image", "labels", "mask"])
+def test_late_scores_never_describe_edits(ihc, edited):
+    arrays = {"image": ihc.copy(), "mask": np.ones((512, 512), bool)}
+    result = chromaseg.segment(**arrays)
+    {**arrays, "labels": result.labels}[edited][77, 78] = 0
+    with pytest.raises(ValueError, match="since"):
+        _ = result.scores
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([[0, 0]], "nothing to score"),
+        ([[1, -1]], "whole numbers"),
+        ([[1, 1.5]], "whole numbers"),
+        ([1, 1], "shape"),
+    ],
+)
+def test_bad_labels(labels, message):
+    with pytest.raises(ValueError, match=message):
+        chromaseg.score(np.uint8([[1, 2]]), labels)
