@@ -1,0 +1,103 @@
+"""From a file's own order of axes to an Image: frames, Z, Y, X, channels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
+from chromaseg.tiles import Array, Window, Windowed, as_dask, is_lazy, read_window
+
+CHUNK_SIDE = 2048
+
+# EXIF and TIFF orientation: whether rows and columns swap, and which shown axes then run backwards.
+_ORIENTATIONS = {
+    2: (False, "X"),
+    3: (False, "YX"),
+    4: (False, "Y"),
+    5: (True, ""),
+    6: (True, "X"),
+    7: (True, "YX"),
+    8: (True, "Y"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    """The axes ``order`` of ``source``, at index 0 of the others, with ``flipped`` reversed."""
+
+    source: Array
+    order: tuple[int, ...]
+    flipped: tuple[int, ...]
+
+    def __call__(self, window: Window) -> NDArray[np.generic]:
+        stored = [slice(0, 1)] * len(self.source.shape)
+        for axis, part in zip(self.order, window, strict=True):
+            size = self.source.shape[axis]
+            backwards = slice(size - part.stop, size - part.start)
+            stored[axis] = backwards if axis in self.flipped else part
+        values = np.flip(read_window(self.source, tuple(stored)), self.flipped)
+        values = np.moveaxis(values, self.order, range(len(self.order)))
+        values = values.reshape(values.shape[: len(self.order)])
+        return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+
+    def array(self) -> Array:
+        shape = tuple(self.source.shape[axis] for axis in self.order)
+        view = Windowed(shape, np.dtype(self.source.dtype).newbyteorder("="), self)
+        return view if is_lazy(self.source) else view[()]
+
+
+def arrange(
+    levels: Sequence[Array],
+    axes: str,
+    *,
+    rgb: bool,
+    sizes: Mapping[str, float | None],
+    mask: Array | None = None,
+    orientation: int = 1,
+    value_range: ValueRange | None = None,
+) -> Image:
+    """Describe the stored pyramid ``levels``, which are numpy (one level) or lazy.
+
+    ``axes`` has a letter per stored axis; any but Z, Y, X and C counts frames. ``sizes`` gives
+    micrometres per pixel by letter. ``mask`` is stored like the image, with one channel.
+    """
+    shape = levels[0].shape
+    if np.dtype(levels[0].dtype).kind not in "buif":
+        raise ValueError(f"its values are {levels[0].dtype}, not integers or real numbers.")
+    if not axes.count("Y") == axes.count("X") == 1:
+        raise ValueError(f"its axes ({axes}) do not include one Y and one X.")
+    swapped, backwards = _ORIENTATIONS.get(orientation, (False, ""))
+    shown = axes.translate(str.maketrans("YX", "XY")) if swapped else axes
+    kept = [axis for axis, letter in enumerate(axes) if shape[axis] > 1 or letter in "YX"]
+    order = tuple(sorted(kept, key=lambda axis: "ZYXC".find(shown[axis])))
+    flipped = tuple(shown.index(letter) for letter in backwards)
+    letters = "".join(shown[axis] for axis in order)
+    stated = [sizes.get(axes[axis]) for axis in order if axes[axis] in "ZYX"]
+    spacing = tuple(size for size in stated if size) if all(stated) else None
+
+    views = tuple(_View(level, order, flipped).array() for level in levels)
+    if mask is not None:
+        mask = _View(mask, tuple(axis for axis in order if axes[axis] != "C"), flipped).array()
+    data, lazy = views[0], is_lazy(views[0])
+    if lazy:
+        chunks = tuple({"Y": CHUNK_SIDE, "X": CHUNK_SIDE, "C": -1}.get(c, 1) for c in letters)
+        data = as_dask(data, chunks)
+    return Image(
+        data,
+        channel_axis=-1 if "C" in letters else None,
+        rgb=rgb,
+        value_range=value_range,
+        spacing=spacing,
+        unit=MICROMETRES if spacing else PIXELS,
+        spatial_ndim=len(stated),
+        axes=letters,
+        mask=mask,
+        levels=views if lazy else (),
+    )
+
+
+def full_16_bit_range(values: NDArray[np.generic]) -> ValueRange | None:
+    """Return the range of a 16-bit picture, unless it may hold a camera's 12 or 14 bits."""
+    return (0, 65535) if values.dtype == np.uint16 and int(values.max()) >= 2**14 else None

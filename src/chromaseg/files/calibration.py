@@ -1,0 +1,42 @@
+"""Pixel sizes as files state them, converted to micrometres."""
+
+import math
+from typing import Any
+
+_SPELLINGS = {
+    1e-6: "pm picometer",
+    1e-4: "å angstrom",
+    1e-3: "nm nanometer",
+    1.0: "um μm \\u00b5m micron micrometer",
+    1e3: "mm millimeter",
+    1e4: "cm centimeter",
+    1e5: "dm decimeter",
+    25_400.0: "in inch inche",
+    1e6: "m meter",
+}
+_MICROMETRES = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+_PRINTER_DPI = (144, 150, 180, 200, 220, 240, 300, 350, 360, 400, 600, 720, 1200, 2400, 4800)
+_FINEST_PRINTER_DPI = 10_000
+_FINEST_SCREEN_DPI = 130
+
+
+def micrometres(length: Any, unit: object) -> float | None:
+    """Convert a length; None if it is missing, not positive, or not in a unit of length."""
+    # casefold also joins the micro sign with mu, and the ångström sign with its letter.
+    name = str(unit).strip().casefold().replace("metre", "meter").removesuffix("s")
+    if length is None or name not in _MICROMETRES or not 0 < float(length) < math.inf:
+        return None
+    # Twelve digits undo the rounding of TIFF's fractions.
+    return float(f"{float(length) * _MICROMETRES[name]:.12g}")
+
+
+def from_density(pixels_per_unit: float, unit: object) -> float | None:
+    """Return the pixel size that a resolution field gives, unless it is a printer's setting."""
+    size = micrometres(1 / pixels_per_unit, unit) if pixels_per_unit else None
+    if size is None:
+        return None
+    dpi = _MICROMETRES["inch"] / size
+    if unit == "inch":
+        return size if dpi > _FINEST_PRINTER_DPI else None
+    usual = any(math.isclose(dpi, printer, rel_tol=0.003) for printer in _PRINTER_DPI)
+    return size if dpi > _FINEST_SCREEN_DPI and not usual else None

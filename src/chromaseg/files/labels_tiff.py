@@ -1,0 +1,87 @@
+"""Writing labels as TIFF: a plain ImageJ file, or a tiled OME-TIFF pyramid."""
+
+import math
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tifffile import TiffWriter
+
+from chromaseg.files.label_info import LabelInfo
+from chromaseg.files.pyramid import Labels, Pyramid, Tile, compress
+from chromaseg.progress import report
+
+_CLASSIC_TIFF_BYTES = 2**32 - 2**26
+_COLOR_MAP = 320
+_GREY: dict[str, Any] = {"dtype": np.uint8, "photometric": "minisblack", "compression": "zlib"}
+
+
+def write_plain(path: Path, labels: Labels, info: LabelInfo) -> None:
+    """Write a page for each plane, described as ImageJ does."""
+    # Beside grey photometry a colour map tints the labels in ImageJ, and other readers ignore it.
+    table = np.zeros((256, 3), np.uint16)
+    table[1 : len(info.colors) + 1] = np.reshape(info.colors, (-1, 3)) * 257
+    tags = [(_COLOR_MAP, "H", table.size, table.T.ravel().tolist(), True)] if info.colors else []
+    with TiffWriter(path, imagej=info.frames <= 1, ome=False) as file:
+        file.write(
+            map(compress, labels.reshape(-1, *labels.shape[-2:])),
+            shape=labels.shape,
+            rowsperstrip=labels.shape[-2],
+            extratags=tags,
+            **_GREY,
+            **_imagej_calibration(info),
+        )
+
+
+def write_pyramid(path: Path, pyramid: Pyramid, tiles: Iterable[Tile], info: LabelInfo) -> None:
+    """Write OME-TIFF; labels with several frame axes, which OME lacks, get a single level."""
+    ome = info.frames <= 1
+    levels = pyramid.levels if ome else 1
+    # Tiles arrive by window with the levels mixed, and the file needs them by level and row.
+    spans = [np.zeros((*pyramid.grid(level), 2), np.int64) for level in range(pyramid.levels)]
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        for tile in tiles:
+            spans[tile.level][tile.place] = spool.tell(), len(tile.data)
+            spool.write(tile.data)
+        headers = 1024 * levels * math.prod(pyramid.shape[:-2])
+        big = spool.tell() + headers > _CLASSIC_TIFF_BYTES
+
+        def stored(level: int) -> Iterator[bytes]:
+            for start, length in spans[level].reshape(-1, 2).tolist():
+                spool.seek(start)
+                yield spool.read(length)
+
+        with TiffWriter(path, bigtiff=big, ome=ome) as file:
+            for level in range(levels):
+                report("Finishing labels", level, levels)
+                options = _ome_options(info, level, levels) if ome else _imagej_calibration(info)
+                shape = pyramid.level_shape(level)
+                file.write(stored(level), shape=shape, tile=pyramid.tile, **_GREY, **options)
+
+
+def _axes(info: LabelInfo) -> str:
+    return ("T" if info.frames == 1 else "Q" * info.frames) + info.space
+
+
+def _imagej_calibration(info: LabelInfo) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"axes": _axes(info)}
+    if not info.sizes:
+        return {"metadata": metadata}
+    metadata["unit"] = "um"
+    if "Z" in info.sizes:
+        metadata["spacing"] = info.sizes["Z"]
+    resolution = (1 / info.sizes["X"], 1 / info.sizes["Y"])
+    return {"metadata": metadata, "resolution": resolution, "resolutionunit": "none"}
+
+
+def _ome_options(info: LabelInfo, level: int, levels: int) -> dict[str, Any]:
+    options: dict[str, Any] = {"subfiletype": 1, "metadata": None}
+    if level == 0:
+        sizes = {f"PhysicalSize{axis}": size for axis, size in info.sizes.items()}
+        options = {"subifds": levels - 1, "metadata": {"axes": _axes(info), **sizes}}
+    if info.sizes:
+        options["resolution"] = tuple(1e4 / (info.sizes[axis] * 2**level) for axis in "XY")
+        options["resolutionunit"] = "centimeter"
+    return options

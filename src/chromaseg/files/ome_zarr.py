@@ -1,0 +1,76 @@
+"""Reading OME-Zarr 0.4 and 0.5."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from yaozarrs import v04, v05
+
+from chromaseg.files.arranging import arrange
+from chromaseg.files.calibration import micrometres
+from chromaseg.files.limits import blame, check_memory, check_pixels
+from chromaseg.image import Image
+from chromaseg.tiles import Window, Windowed
+
+_RGB = ["FF0000", "00FF00", "0000FF"]
+
+
+def read_ome_zarr(path: Path) -> Image:
+    """Open the first image of an OME-Zarr folder, without reading its pixels."""
+    path = path.resolve()
+    group = zarr.open_group(path, mode="r")
+    attributes: Any = group.attrs.asdict()
+    version = v05 if "ome" in attributes else v04
+    attributes = attributes.get("ome", attributes)
+    if "bioformats2raw.layout" in attributes and "plate" not in attributes:
+        return read_ome_zarr(path / "0")
+    if not attributes.get("multiscales"):
+        raise ValueError("it is not an OME-Zarr image. For a plate, give the folder of one field.")
+    pyramid = version.Multiscale.model_validate(attributes["multiscales"][0])
+    axes = _letters(pyramid.axes)
+
+    levels = []
+    for number, dataset in enumerate(pyramid.datasets):
+        array = group[dataset.path]
+        if not isinstance(array, zarr.Array) or array.ndim != len(axes):
+            raise ValueError(f"level {number} is not an array with the axes {axes}.")
+        check_pixels(tuple(n for n, c in zip(array.shape, axes, strict=True) if c != "C"))
+        check_memory(math.prod(array.chunks) * array.dtype.itemsize)
+        levels.append(Windowed(array.shape, array.dtype, _Chunks(array, f"{path}, level {number}")))
+
+    steps = [
+        *pyramid.datasets[0].coordinateTransformations,
+        *(pyramid.coordinateTransformations or []),
+    ]
+    scale = np.prod([step.scale for step in steps if step.type == "scale"], axis=0)
+    sizes = {
+        letter: micrometres(size, axis.unit)
+        for letter, size, axis in zip(axes, scale, pyramid.axes, strict=True)
+    }
+    colours = [str(c.get("color")).upper() for c in attributes.get("omero", {}).get("channels", [])]
+    three = "C" in axes and levels[0].shape[axes.index("C")] == 3
+    rgb = three and colours == _RGB and levels[0].dtype == np.uint8
+    return arrange(levels, axes, rgb=rgb, sizes=sizes)
+
+
+def _letters(axes: list[Any]) -> str:
+    names = [axis.name.upper() for axis in axes if axis.type == "space"]
+    usual = "ZYX"[-len(names) :]
+    space = iter(names if sorted(names) == sorted(usual) else usual)
+    others = {"time": "T", "channel": "C"}
+    return "".join(next(space) if a.type == "space" else others.get(a.type, "Q") for a in axes)
+
+
+@dataclass(frozen=True, eq=False)
+class _Chunks:
+    array: Any
+    place: str
+
+    def __call__(self, window: Window) -> NDArray[Any]:
+        spans = ", ".join(f"{part.start}:{part.stop}" for part in window)
+        with blame(f"{self.place}, window [{spans}]"):
+            return self.array[window]

@@ -1,0 +1,81 @@
+"""Reading PNG, JPEG, BMP and WebP."""
+
+from pathlib import Path
+from typing import IO, Any
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+from PIL import ExifTags, ImageFile, ImageSequence
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.WebPImagePlugin import WebPImageFile
+
+from chromaseg.files.arranging import arrange, full_16_bit_range
+from chromaseg.files.calibration import from_density
+from chromaseg.files.limits import check_memory, check_pixels
+from chromaseg.image import Image
+
+# Opening by class avoids Pillow's process-wide cap on pixels; the limits module has ours.
+_FORMATS: dict[bytes, type[ImageFile.ImageFile]] = {
+    b"\x89P": PngImageFile,
+    b"\xff\xd8": JpegImageFile,
+    b"BM": BmpImageFile,
+    b"RI": WebPImageFile,
+}
+
+
+def read_picture(path: Path) -> Image:
+    """Read a picture or an animation into memory."""
+    with path.open("rb") as file:
+        opener = _FORMATS.get(file.read(2))
+        if opener is None:
+            raise ValueError("it is not a PNG, JPEG, BMP, WebP or TIFF file.")
+        file.seek(0)
+        picture = opener(file)
+        frames = getattr(picture, "n_frames", 1)
+        check_pixels((picture.height, picture.width))
+        check_memory(frames * picture.height * picture.width * _bytes_per_pixel(picture))
+        orientation = _orientation(picture)
+        dpi = picture.info.get("dpi", (0, 0))
+        values = _decode(picture, file, frames)
+
+    mask = None
+    if values.shape[-1] == 2:
+        values, mask = values[..., :1], values[..., 1:] > 0
+    return arrange(
+        [values],
+        "TYXC",
+        rgb=values.shape[-1] > 1,
+        sizes={axis: from_density(float(d), "inch") for axis, d in zip("XY", dpi, strict=True)},
+        mask=mask,
+        orientation=orientation,
+        value_range=full_16_bit_range(values),
+    )
+
+
+def _bytes_per_pixel(picture: PIL.Image.Image) -> int:
+    return {"1": 1, "L": 1, "I;16": 2}.get(picture.mode, 4)
+
+
+def _orientation(picture: PIL.Image.Image) -> int:
+    # The PNG class's own getexif decodes the whole picture in search of a late EXIF block.
+    return PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+
+
+def _decode(picture: PIL.Image.Image, file: IO[bytes], frames: int) -> NDArray[Any]:
+    """Return (frames, rows, columns, samples) of grey or RGB, with any alpha last."""
+    if picture.format == "PNG" and frames == 1:
+        # Pillow cuts 16-bit colour to 8 bits and skips the checksums of the pixels.
+        file.seek(0)
+        return np.atleast_3d(imagecodecs.png_decode(file.read()))[None]
+    mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+    mode = "I;16" if picture.mode == "I;16" else mode + "A" * picture.has_transparency_data
+    return np.stack(
+        [
+            np.atleast_3d(np.asarray(frame if frame.mode == mode else frame.convert(mode)))
+            for frame in ImageSequence.Iterator(picture)
+        ]
+    )

@@ -1,0 +1,50 @@
+"""Opening an image file of any supported format."""
+
+import os
+from pathlib import Path
+
+from chromaseg.files.limits import blame
+from chromaseg.image import Image
+
+SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".bmp", ".webp"),
+    *(".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi"),
+    ".zarr",
+)
+
+
+def is_image(path: str | os.PathLike[str]) -> bool:
+    """Whether the name is that of a supported file or OME-Zarr folder."""
+    return Path(path).suffix.lower() in SUFFIXES
+
+
+def read(path: str | os.PathLike[str]) -> Image:
+    """Open an image as a viewer shows it, with its axes and pixel size.
+
+    Axes come as frames, Z, Y, X, channels; those of length 1 are dropped, Y and X aside.
+    Slides, tiled TIFF, OME-Zarr and large stacks are lazy: ``data`` is a dask array and
+    ``levels`` holds the pyramid.
+
+    Raises
+    ------
+    FileNotFoundError
+        If nothing is at ``path``.
+    ValueError
+        If the file is damaged, unsupported or too large. The message names it.
+    """
+    path = Path(path)
+    path.stat()
+    with blame(path):
+        if path.is_dir():
+            from chromaseg.files.ome_zarr import read_ome_zarr
+
+            return read_ome_zarr(path)
+        with path.open("rb") as file:
+            is_tiff = file.read(2) in (b"II", b"MM")
+        if is_tiff:
+            from chromaseg.files.tiff import read_tiff
+
+            return read_tiff(path)
+        from chromaseg.files.pictures import read_picture
+
+        return read_picture(path)

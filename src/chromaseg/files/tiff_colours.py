@@ -1,0 +1,110 @@
+"""From a TIFF's stored samples to the values that a viewer shows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffPage
+
+_SAMPLES = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.CIELAB: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_PILLOW_MODES = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
+_INK_SET = 332
+
+
+@dataclass(frozen=True, eq=False)
+class Colours:
+    """What the samples of a page mean. Shown values are grey, RGB or channels, then any alpha."""
+
+    model: PHOTOMETRIC
+    bits: int
+    alpha: bool = False
+    premultiplied: bool = False
+    palette: NDArray[np.uint8] | None = None
+    rgb: bool = False
+
+    def show(self, samples: NDArray[Any]) -> NDArray[Any]:
+        """Convert (rows, columns, samples)."""
+        if self.palette is not None:
+            return self.palette[samples[..., 0].astype(np.intp)]
+        if self.bits < 8:
+            samples = (samples.astype(np.uint16) * 255 // (2**self.bits - 1)).astype(np.uint8)
+        if not self.alpha:
+            return self._convert(samples)
+        colour, alpha = samples[..., :-1], samples[..., -1:]
+        if self.premultiplied:
+            colour = colour * (self.full_scale(samples.dtype) / np.where(alpha > 0, alpha, np.inf))
+            if samples.dtype.kind != "f":
+                colour = np.minimum(colour.round(), self.full_scale(samples.dtype))
+        return np.concatenate([self._convert(colour.astype(samples.dtype)), alpha], axis=-1)
+
+    def full_scale(self, dtype: np.dtype[Any]) -> int:
+        """Return white, among shown values of type ``dtype``."""
+        if dtype.kind == "f":
+            return 1
+        return min(np.iinfo(dtype).max, 2 ** max(8, self.bits) - 1)
+
+    def _convert(self, colour: NDArray[Any]) -> NDArray[Any]:
+        if self.model == PHOTOMETRIC.MINISWHITE:
+            if colour.dtype.kind == "f":
+                return colour
+            return self.full_scale(colour.dtype) - colour if colour.dtype.kind == "u" else ~colour
+        if self.model == PHOTOMETRIC.SEPARATED:
+            white = self.full_scale(colour.dtype)
+            light = white - colour.astype(np.float32)
+            return (light[..., :3] * light[..., 3:] / white).round().astype(colour.dtype)
+        if mode := _PILLOW_MODES.get(self.model):
+            picture = PIL.Image.frombytes(mode, colour.shape[1::-1], colour.tobytes())
+            return np.asarray(picture.convert("RGB"))
+        return colour
+
+
+def colours_of(page: TiffPage, *, channels: bool) -> Colours:
+    """Interpret a page. ``channels`` says that its samples are measurements, whatever its tags."""
+    # Unequal depths, as in 5-6-5 RGB, are unpacked to 8 bits each.
+    bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
+    if channels or "PhotometricInterpretation" not in page.tags:
+        return Colours(PHOTOMETRIC.MINISBLACK, bits)
+    model = PHOTOMETRIC(page.photometric)
+    extra = page.samplesperpixel - _SAMPLES.get(model, 0)
+    if model == PHOTOMETRIC.YCBCR and (
+        extra < 0
+        or (
+            page.compression in TIFF.IMAGE_COMPRESSIONS and page.planarconfig == PLANARCONFIG.CONTIG
+        )
+    ):
+        # The codec has already turned it into grey or RGB.
+        model, extra = (PHOTOMETRIC.MINISBLACK, 0) if extra < 0 else (PHOTOMETRIC.RGB, extra)
+    kinds = tuple(page.extrasamples) or (EXTRASAMPLE.UNASSALPHA,) * (model == PHOTOMETRIC.RGB)
+    alpha = extra == 1 and bool(kinds) and kinds[0] != EXTRASAMPLE.UNSPECIFIED
+    if extra > alpha and model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB):
+        return Colours(PHOTOMETRIC.MINISBLACK, bits)
+    if (
+        model not in _SAMPLES
+        or extra != alpha
+        or (model in _PILLOW_MODES and page.dtype != np.uint8)
+        or (model == PHOTOMETRIC.PALETTE and (alpha or page.colormap is None))
+        or (model == PHOTOMETRIC.SEPARATED and page.dtype not in (np.uint8, np.uint16))
+        or page.tags.valueof(_INK_SET, 1) != 1
+    ):
+        raise ValueError(
+            f"{model.name} colour with {page.samplesperpixel} samples of {bits} bits is not "
+            "supported. Save it as RGB or grey."
+        )
+    palette = None
+    if model == PHOTOMETRIC.PALETTE:
+        table = np.asarray(page.colormap).T
+        # Some writers store 8-bit entries where the standard asks for 16.
+        palette = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+    premultiplied = alpha and kinds[0] == EXTRASAMPLE.ASSOCALPHA
+    rgb = model not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+    return Colours(model, bits, alpha, premultiplied, palette, rgb)
