@@ -10,6 +10,7 @@ from yaozarrs import v04
 from chromaseg.files.label_info import LabelInfo
 from chromaseg.files.pyramid import Pyramid, Tile
 
+_ZLIB: Any = {"id": "zlib", "level": 1}
 _FRAME_AXES = [{"name": "t", "type": "time"}, {"name": "frame", "type": "frame"}]
 
 
@@ -33,7 +34,7 @@ def write_pyramid(path: Path, pyramid: Pyramid, tiles: Iterable[Tile], info: Lab
             chunks=(1,) * (len(pyramid.shape) - 2) + pyramid.tile,
             dtype="uint8",
             fill_value=0,
-            compressors={"id": "zlib", "level": 1},
+            compressors=_ZLIB,
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
     for tile in tiles:

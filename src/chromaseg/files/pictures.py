@@ -52,7 +52,7 @@ def read_picture(path: Path) -> Image:
         sizes={axis: from_density(float(d), "inch") for axis, d in zip("XY", dpi, strict=True)},
         mask=mask,
         orientation=orientation,
-        value_range=full_16_bit_range(values),
+        value_range=full_16_bit_range(values[..., :3]),
     )
 
 

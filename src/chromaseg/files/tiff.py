@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -29,8 +31,8 @@ _SIDE_IMAGES = ("thumbnail", "label", "macro", "overview", "map")
 def read_tiff(path: Path) -> Image:
     """Read the file's first image: lazily if it is tiled, a pyramid or a large stack."""
     source = _Source(path.resolve(), _stamp(path))
-    with strictly(), TiffFile(path) as file:
-        series = _main_series(file)
+    with _open(path) as file:
+        series = file.series[0]
         check_size(series)
         _warn_of_others(file, path)
         ome = _ome_pixels(file)
@@ -83,10 +85,17 @@ def _one_channel_axis(axes: str) -> str:
     return axes.replace("C", "I").replace("S", "C") if "S" in axes else axes
 
 
-def _main_series(file: TiffFile) -> TiffPageSeries:
-    if not file.series:
-        raise ValueError("it holds no image, so it is damaged or cut short.")
-    return file.series[0]
+@contextmanager
+def _open(path: Path) -> Iterator[TiffFile]:
+    with ExitStack() as stack:
+        stack.enter_context(strictly())
+        file = stack.enter_context(TiffFile(path))
+        if not file.series:
+            raise ValueError("it holds no image, so it is damaged or cut short.")
+        if file.is_shaped and len(file.series) == len(file.pages) > 1:
+            # tifffile describes each appended page as an image, where a viewer shows a stack.
+            file = stack.enter_context(TiffFile(path, is_shaped=False))
+        yield file
 
 
 def _warn_of_others(file: TiffFile, path: Path) -> None:
@@ -144,8 +153,8 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 @lru_cache(maxsize=8)
 def _index_file(path: Path, stamp: tuple[int, int]) -> tuple[Level, ...]:
-    with strictly(), TiffFile(path) as file:
-        return _index(_main_series(file))
+    with _open(path) as file:
+        return _index(file.series[0])
 
 
 @dataclass(eq=False)

@@ -68,7 +68,7 @@ def index_level(series: TiffPageSeries, number: int) -> Level:
         if own_palettes:
             colours = colours_of(_page(series, index).aspage(), channels=False)
         offsets, lengths = (a[: math.prod(grid)].reshape(grid) for a in (offsets, lengths))
-        pages.append(Page(path, offsets, lengths, colours))
+        pages.append(Page(path, offsets, lengths, lengths.all(axis=0), colours))
 
     shown = colours.show(np.zeros((1, 1, key.samplesperpixel), key.dtype))
     shape = (*leading, *extent, shown.shape[-1])

@@ -46,11 +46,15 @@ def strictly() -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Page:
-    """Where the segments (tiles or strips) of a page lie, indexed by (sample, z, row, column)."""
+    """Where the segments (tiles or strips) of a page lie, indexed by (sample, z, row, column).
+
+    ``scanned`` has no sample axis: it says where every sample was stored.
+    """
 
     path: Path
     offsets: NDArray[np.int64]
     lengths: NDArray[np.int64]
+    scanned: NDArray[np.bool_]
     colours: Colours
 
 
@@ -68,7 +72,7 @@ class Level:
     @property
     def has_gaps(self) -> bool:
         """Whether some segments were never scanned."""
-        return not all(page.lengths.all() for page in self.pages)
+        return not all(page.scanned.all() for page in self.pages)
 
     def pixels(self, window: Window) -> NDArray[Any]:
         """Return the shown values in a window. Gaps are white in colour images, else 0."""
@@ -76,7 +80,7 @@ class Level:
         for place, page in self._pages(window):
             with blame(page.path), page.path.open("rb") as file:
                 for cell, inside, target in self._segments(window):
-                    if page.lengths[:, *cell].all():
+                    if page.scanned[cell]:
                         shown = self._read(file, page, cell)
                         values[place][target] = shown[inside][..., window[-1]]
                     else:
@@ -90,7 +94,7 @@ class Level:
         values = np.empty(shape_of(window), bool)
         for place, page in self._pages(window):
             for cell, _, target in self._segments(window):
-                values[place][target] = page.lengths[:, *cell].all()
+                values[place][target] = page.scanned[cell]
         return values
 
     def _pages(self, window: Window) -> Iterator[tuple[tuple[int, ...], Page]]:

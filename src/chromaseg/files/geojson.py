@@ -1,0 +1,160 @@
+"""Exchanging outlines with QuPath, whose coordinates are (x, y) with pixel corners at integers."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chromaseg import parallel
+from chromaseg.files.atomic import atomic
+from chromaseg.files.label_info import Color, color_bytes
+from chromaseg.files.limits import blame
+from chromaseg.tiles import Array, Window, read_window, tile_grid
+
+if TYPE_CHECKING:
+    from chromaseg.files.tracing import Piece
+
+# Outlines of noisy labels take hundreds of bytes a pixel while they are traced.
+TRACED_SIDE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    """An area drawn in QuPath. ``name`` and ``classification`` are empty where it has none.
+
+    ``rings`` are (n, 2) arrays of (row, column) with pixel centres at integers. The area is
+    their even-odd fill. The first point is not repeated at the end.
+    """
+
+    name: str
+    classification: str
+    rings: list[NDArray[np.float64]]
+
+
+def write_geojson(
+    path: str | os.PathLike[str],
+    labels: Array,
+    names: Mapping[int, str],
+    colors: Mapping[int, Color],
+) -> None:
+    """Write an annotation for each 8-connected piece of the labels that ``names`` lists.
+
+    ``labels`` is 2-D uint8, numpy or lazy. ``colors`` maps labels to (r, g, b) on 0-1.
+    """
+    if len(labels.shape) != 2 or not all(labels.shape) or labels.dtype != np.uint8:
+        raise ValueError(
+            f"GeoJSON holds one plane of uint8 labels, not {labels.dtype} of shape {labels.shape}."
+        )
+    if not all(1 <= label <= 255 and label in colors for label in names):
+        raise ValueError("Each named label must be from 1 to 255, and have a colour.")
+    classes = {
+        int(label): json.dumps({"name": name, "color": color_bytes(colors[label])})
+        for label, name in names.items()
+    }
+    with atomic(path) as temporary, temporary.open("w", encoding="ascii") as file:
+        file.write('{"type":"FeatureCollection","features":[')
+        for index, features in enumerate(filter(None, _features(labels, classes))):
+            file.write((",\n" if index else "\n") + features)
+        file.write("\n]}\n")
+
+
+def _features(labels: Array, classes: dict[int, str]) -> Iterator[str]:
+    cut: dict[int, list[Piece]] = defaultdict(list)
+    windows = tile_grid(labels.shape, TRACED_SIDE)
+    job = partial(_trace_window, labels, classes)
+    for features, pieces in parallel.stream(job, windows, "Tracing outlines"):
+        yield features
+        for piece in pieces:
+            cut[piece.label].append(piece)
+    for pieces in cut.values():
+        from chromaseg.files.joining import join
+
+        yield from (_feature(piece, classes) for piece in join(pieces))
+
+
+def _trace_window(
+    labels: Array, classes: dict[int, str], window: Window
+) -> tuple[str, list["Piece"]]:
+    """Return the features that end within the window, and the pieces that may go on."""
+    from chromaseg.files.tracing import trace
+
+    kept = np.array([label * (label in classes) for label in range(256)], np.uint8)
+    block = kept[read_window(labels, window)]
+    rows, columns = window
+    seams = np.zeros(block.shape, bool)
+    seams[0] |= rows.start > 0
+    seams[-1] |= rows.stop < labels.shape[0]
+    seams[:, 0] |= columns.start > 0
+    seams[:, -1] |= columns.stop < labels.shape[1]
+    features, cut = [], []
+    for piece in trace(block, (rows.start, columns.start), seams):
+        if any(part.on_seam for part in piece.parts):
+            cut.append(piece)
+        else:
+            features.append(_feature(piece, classes))
+    return ",\n".join(features), cut
+
+
+def _feature(piece: "Piece", classes: dict[int, str]) -> str:
+    polygons = ",".join(f"[{','.join([part.shell, *part.holes])}]" for part in piece.parts)
+    kind = "Polygon"
+    if len(piece.parts) > 1:
+        kind, polygons = "MultiPolygon", f"[{polygons}]"
+    return (
+        f'{{"type":"Feature","geometry":{{"type":"{kind}","coordinates":{polygons}}},'
+        f'"properties":{{"objectType":"annotation","classification":{classes[piece.label]},'
+        f'"measurements":{{"Pixels":{piece.pixels}}}}}}}'
+    )
+
+
+def read_geojson(path: str | os.PathLike[str]) -> list[Annotation]:
+    """Read the areas in a FeatureCollection, a list of features or a single feature."""
+    content = Path(path).read_bytes()
+    with blame(path):
+        document = json.loads(content)
+        if isinstance(document, dict):
+            is_collection = document.get("type") == "FeatureCollection"
+            document = document.get("features") if is_collection else [document]
+        if not isinstance(document, list):
+            raise ValueError("it holds no GeoJSON features.")
+    annotations = []
+    for number, feature in enumerate(document, 1):
+        with blame(f"{path}, feature {number}"):
+            annotations.append(_annotation(feature))
+    return annotations
+
+
+def _annotation(feature: Any) -> Annotation:
+    geometry = feature.get("geometry", feature) if isinstance(feature, dict) else None
+    if not isinstance(geometry, dict) or "type" not in geometry:
+        raise ValueError("it has no geometry.")
+    if geometry["type"] not in ("Polygon", "MultiPolygon"):
+        raise ValueError(f"a {geometry['type']} is not an area. Export only polygons.")
+    polygons = geometry.get("coordinates") or []
+    if geometry["type"] == "Polygon":
+        polygons = [polygons]
+    rings = [_ring(ring) for polygon in polygons for ring in polygon]
+    if not rings:
+        raise ValueError("it has no coordinates.")
+    properties = feature.get("properties") or {}
+    kind = properties.get("classification") or ""
+    if isinstance(kind, dict):
+        # A derived class such as "Tumor: Positive" is stored as a list of names.
+        kind = kind.get("name") or ": ".join(kind.get("names", ()))
+    return Annotation(str(properties.get("name") or ""), str(kind), rings)
+
+
+def _ring(positions: Any) -> NDArray[np.float64]:
+    points = np.array(positions, float)
+    if points.ndim != 2 or len(points) < 3 or points.shape[1] < 2 or not np.isfinite(points).all():
+        raise ValueError("a ring needs three or more finite [x, y] positions.")
+    if (points[0] == points[-1]).all():
+        points = points[:-1]
+    return points[:, 1::-1] - 0.5

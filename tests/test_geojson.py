@@ -1,0 +1,91 @@
+import json
+
+import dask.array as da
+import numpy as np
+import pytest
+import shapely
+from scipy import ndimage
+from skimage.measure import grid_points_in_poly
+
+from chromaseg.files import geojson
+from chromaseg.files.geojson import read_geojson, write_geojson
+
+NAMES = {1: 'tissue "α"', 2: "DAB"}
+COLORS = {1: (1, 0, 0), 2: (0, 0.2, 1)}
+SQUARE = {"type": "Polygon", "coordinates": [[[1, 2], [4, 2], [4, 3], [1, 3], [1, 2]]]}
+
+
+def fill(annotation, shape):
+    return np.logical_xor.reduce([grid_points_in_poly(shape, ring) for ring in annotation.rings])
+
+
+@pytest.mark.parametrize("side", [3, 8, 1024])
+@pytest.mark.parametrize("seed", range(8))
+def test_each_piece_is_one_valid_feature_for_any_tiling(tmp_path, monkeypatch, seed, side):
+    monkeypatch.setattr(geojson, "TRACED_SIDE", side)
+    share = 0.25 + 0.09 * seed
+    rest = (1 - share) / 4
+    labels = np.random.default_rng(seed).choice(4, (25, 31), p=[rest, share, 2 * rest, rest])
+    labels = labels.astype(np.uint8)
+    path = tmp_path / "a.geojson"
+    write_geojson(path, da.from_array(labels, 11) if seed % 2 else labels, NAMES, COLORS)
+
+    expected = set()
+    for label, name in NAMES.items():
+        pieces, count = ndimage.label(labels == label, np.ones((3, 3)))
+        expected |= {(name, (pieces == n + 1).tobytes()) for n in range(count)}
+    found = [(a.classification, fill(a, labels.shape).tobytes()) for a in read_geojson(path)]
+    assert sorted(found) == sorted(expected)
+    for feature in json.loads(path.read_text())["features"]:
+        outline = shapely.geometry.shape(feature["geometry"])
+        assert outline.is_valid, shapely.is_valid_reason(outline)
+        assert outline.area == feature["properties"]["measurements"]["Pixels"]
+
+
+def test_coordinates_and_properties_are_qupaths(tmp_path):
+    labels = np.zeros((5, 6), np.uint8)
+    write_geojson(tmp_path / "a.geojson", labels, NAMES, COLORS)
+    assert read_geojson(tmp_path / "a.geojson") == []
+    labels[2, 1:4] = 2
+    write_geojson(tmp_path / "a.geojson", labels, NAMES, COLORS)
+    (feature,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    assert feature["geometry"] == SQUARE
+    assert feature["properties"] == {
+        "objectType": "annotation",
+        "classification": {"name": "DAB", "color": [0, 51, 255]},
+        "measurements": {"Pixels": 3},
+    }
+
+
+def test_a_volume_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="one plane"):
+        write_geojson(tmp_path / "a.geojson", np.ones((2, 2, 2), np.uint8), NAMES, COLORS)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda f: f, lambda f: [f], lambda f: {"type": "FeatureCollection", "features": [f]}]
+)
+def test_reads_each_form_of_export(tmp_path, wrap):
+    properties = {"name": "Région", "classification": {"names": ["Tumor", "Positive"]}}
+    feature = {"type": "Feature", "geometry": SQUARE, "properties": properties}
+    (tmp_path / "a.json").write_text(json.dumps(wrap(feature), ensure_ascii=False), "utf-8-sig")
+    (annotation,) = read_geojson(tmp_path / "a.json")
+    assert (annotation.name, annotation.classification) == ("Région", "Tumor: Positive")
+    assert annotation.rings[0].tolist() == [[1.5, 0.5], [1.5, 3.5], [2.5, 3.5], [2.5, 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"type": "Feat', "bad.json"),
+        ("3", "no GeoJSON features"),
+        ("[3]", "feature 1: it has no geometry"),
+        ('{"geometry": {"type": "Point", "coordinates": [1, 2]}}', "Point is not an area"),
+        ('{"type": "Polygon"}', "no coordinates"),
+        ('{"type": "Polygon", "coordinates": [[[0, 0], [1, NaN], [2, 2]]]}', "finite"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, text, message):
+    (tmp_path / "bad.json").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_geojson(tmp_path / "bad.json")
