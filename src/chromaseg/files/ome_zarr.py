@@ -1,6 +1,7 @@
 """Reading OME-Zarr 0.4 and 0.5."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,10 @@ def read_ome_zarr(path: Path) -> Image:
         return read_ome_zarr(path / "0")
     if not attributes.get("multiscales"):
         raise ValueError("it is not an OME-Zarr image. For a plate, give the folder of one field.")
-    pyramid = version.Multiscale.model_validate(attributes["multiscales"][0])
+    # The validator's advice, such as on the spelling of a time unit, is for the file's writer.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Warning: .*SHOULD")
+        pyramid = version.Multiscale.model_validate(attributes["multiscales"][0])
     axes = _letters(pyramid.axes)
 
     levels = []

@@ -1,7 +1,9 @@
 """Outlines of the pieces in a block of labels, along pixel edges."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +75,7 @@ def ring_text(coordinates: list[int]) -> str:
 
 def trace(
     labels: NDArray[np.uint8], origin: tuple[int, int], seams: NDArray[np.bool_]
-) -> list[Piece]:
+) -> Iterator[Piece]:
     """Outline the non-zero labels of a block whose first pixel is at (row, column) ``origin``.
 
     ``seams`` marks the pixels that have a neighbour in another block.
@@ -85,26 +87,26 @@ def trace(
     corners, rings = np.empty((most + most // 4, 2), np.int32), np.empty((most // 4, 2), np.int64)
     count = _follow(parts, np.zeros(parts.shape, bool), corners, rings)
 
-    bounds = [0, *rings[:count, 1].tolist()]
-    columns, rows = corners[bounds[:-1]].T - 1
-    corners = corners[: bounds[-1]] + np.array([origin[1] - 1, origin[0] - 1], np.int32)
+    stops = rings[:count, 1]
+    starts = stops - np.diff(stops, prepend=0)
+    columns, rows = corners[starts].T - 1
+    table = np.stack([piece_of[rows, columns], rings[:count, 0], starts, stops])
+    order = np.lexsort(table[1::-1])
+    corners = corners[: stops.max(initial=0)] + np.array([origin[1] - 1, origin[0] - 1], np.int32)
+    coordinates = corners.ravel()
     on_seam = set(parts[1:-1, 1:-1][seams].tolist())
     areas = np.bincount(piece_of.ravel()).tolist()
-    pieces: dict[int, Piece] = {}
-    found: dict[int, Part] = {}
-    for (start, stop), part, piece, label in zip(
-        pairwise(bounds),
-        rings[:count, 0].tolist(),
-        piece_of[rows, columns].tolist(),
-        labels[rows, columns].tolist(),
-        strict=True,
-    ):
-        ring = corners[start:stop].ravel().tolist()
-        if part in found:
-            found[part].holes.append(ring_text(ring))
-            continue
-        found[part] = Part(ring_text(ring), [], (ring[0] + 0.5, ring[1] + 0.5), part in on_seam)
-        if piece not in pieces:
-            pieces[piece] = Piece(label, areas[piece], [])
-        pieces[piece].parts.append(found[part])
-    return list(pieces.values())
+    label_of = np.zeros(len(areas), np.uint8)
+    label_of[table[0]] = labels[rows, columns]
+
+    # One piece at a time: holding every piece of a noisy block keeps the garbage collector busy.
+    for piece, its_rings in groupby(zip(*table[:, order].tolist(), strict=True), itemgetter(0)):
+        found: dict[int, Part] = {}
+        for _, part, start, stop in its_rings:
+            ring = coordinates[2 * start : 2 * stop].tolist()
+            if part in found:
+                found[part].holes.append(ring_text(ring))
+            else:
+                inside = ring[0] + 0.5, ring[1] + 0.5
+                found[part] = Part(ring_text(ring), [], inside, part in on_seam)
+        yield Piece(int(label_of[piece]), areas[piece], list(found.values()))
