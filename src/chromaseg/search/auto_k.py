@@ -9,6 +9,8 @@ from chromaseg.engine.kmeans import cluster
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import nearest
 from chromaseg.image import ChannelAxis, Image, ValueRange
+from chromaseg.jit import Floats
+from chromaseg.metrics import Metric
 from chromaseg.pixels import Spacing, as_pixels
 from chromaseg.pool import Pool, gather
 from chromaseg.progress import report
@@ -20,36 +22,80 @@ from chromaseg.tiles import Array
 
 MAX_AUTO_K = 12
 
+# A pixel is in doubt if its own centre is over this share of the way to the next nearest.
+_DOUBT = 0.6
+_FEW = 0.03
+# Clusters are one colour if they differ by less than this share of the value range, and of the
+# difference between the farthest two. The levels of faint 8-bit noise would otherwise stand apart.
+_ALIKE_IN_RANGE = 0.018
+_ALIKE_IN_IMAGE = 0.1
+
 
 @dataclass(frozen=True)
 class KCurve:
-    """The criterion at each k that was tried, and the k at which it is highest."""
+    """The criterion at each k that was tried, and the k that was chosen."""
 
     k: int
     ks: tuple[int, ...]
     values: tuple[float, ...]
+    """From 0 to 1. Higher is better."""
     criterion: str
     """A label for the axis of the values."""
+    separated: tuple[int, ...]
+    """The ks at which every cluster stands clear of the rest. ``k`` is never below any of them."""
+
+
+def _distances(points: Floats, centers: Floats, metric: Metric, p: float) -> Floats:
+    """Return each centre's distance from each point, on a scale that is linear for every metric."""
+    costs = np.array([nearest(points, center[None], metric, p)[1] for center in centers])
+    return np.sqrt(costs) if metric.center is None else metric.distance(costs, p)
+
+
+def _has_twins(means: Floats) -> bool:
+    gaps = np.abs(means[:, None] - means).max(axis=2)[np.triu_indices(len(means), 1)]
+    return bool(gaps.min() < min(_ALIKE_IN_RANGE, _ALIKE_IN_IMAGE * gaps.max()))
 
 
 def curve_for(pool: Pool) -> KCurve:
-    """Cluster the colours of a pool at each k, and rate the outcomes."""
+    """Cluster the colours of a pool at each k, and rate the outcomes.
+
+    The silhouette alone nearly always prefers 2, and the explained variance always prefers more.
+    benchmarks/search_auto_k.py measures their product against other criteria.
+    """
     settings = pool.settings
     colors, weights = survey(pool).cloud()
     space = unfitted_space(settings, pool.channels, pool.scale.value_range)
     space, points = fit_space(space, colors, weights)
-    ks, values = [1], [0.0]
-    for k in range(2, MAX_AUTO_K + 1):
-        report("Choosing k", k - 2, MAX_AUTO_K - 1)
+    metric, p = space.metric, settings.p
+
+    def centers_for(k: int) -> Floats:
+        report("Choosing k", k - 1, MAX_AUTO_K)
         rng = np.random.default_rng(settings.seed)
-        centers, cloud = cluster(Cloud(points, weights), k, space.metric, settings.p, rng)
-        if len(centers) < k:
+        return cluster(Cloud(points, weights), k, metric, p, rng, settings.starts).centers
+
+    total = np.average(_distances(points, centers_for(1), metric, p)[0] ** 2, weights=weights)
+    values, separated = {1: 0.0}, []
+    for k in range(2, MAX_AUTO_K + 1):
+        distances = _distances(points, centers_for(k), metric, p)
+        labels = distances.argmin(axis=0)
+        sizes = np.bincount(labels, weights, k)
+        if not sizes.all():
             break
-        costs = nearest(cloud.points, centers[:, None].copy(), space.metric, settings.p)[1]
-        own, other = np.sort(space.metric.distance(costs, settings.p), axis=0)[:2]
-        ks.append(k)
-        values.append(float(np.average(1 - own / other, weights=cloud.weights)))
-    return KCurve(ks[int(np.argmax(values))], tuple(ks), tuple(values), "silhouette")
+        if _has_twins(np.transpose([np.bincount(labels, weights * row) / sizes for row in colors])):
+            break
+        own, other = np.sort(distances, axis=0)[:2]
+        silhouette = np.average(1 - own / np.maximum(other, 1e-300), weights=weights)
+        explained = 1 - np.average(own**2, weights=weights) / total
+        values[k] = float(silhouette * np.sqrt(max(0.0, explained)))
+        if (np.bincount(labels, weights * (own > _DOUBT * other)) < _FEW * sizes).all():
+            separated.append(k)
+    return KCurve(
+        k=max([max(values, key=values.__getitem__), *separated]),
+        ks=tuple(values),
+        values=tuple(values.values()),
+        criterion="silhouette × √(explained variance)",
+        separated=tuple(separated),
+    )
 
 
 def choose_k(

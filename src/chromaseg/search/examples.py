@@ -28,6 +28,10 @@ class Examples(NamedTuple):
     spatial: dict[str, Floats]
     valid: Values
 
+    @property
+    def channels(self) -> int:
+        return len(next(iter(self.smoothed.values())))
+
     def columns(self, chosen: Values) -> "Examples":
         return Examples(
             {sigma: rows[:, chosen] for sigma, rows in self.smoothed.items()},

@@ -137,9 +137,21 @@ def read_strokes(scribbles: Scribbles, shape: tuple[int, ...]) -> Strokes:
     return Strokes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def make_folds(painted: Strokes) -> tuple[Indices, list[int]]:
-    """Deal whole strokes into folds. Also returns the labels whose only stroke had to be cut."""
-    folds, cut = np.empty(len(painted.labels), np.intp), []
+class Split(NamedTuple):
+    """How painted pixels are left out."""
+
+    strokes: Indices
+    """The stroke of each pixel, numbered across the classes."""
+    folds: Indices
+    """Its fold, or -1 if it is all the paint of its class, and so cannot be left out."""
+    cut: list[int]
+    """The labels that have only one stroke, whose parts stand in for strokes."""
+
+
+def split_strokes(painted: Strokes) -> Split:
+    """Deal whole strokes into folds, so that no pixel is judged by its neighbours."""
+    numbers, folds = np.empty((2, len(painted.labels)), np.intp)
+    cut, passed = [], 0
     for label in np.unique(painted.labels).tolist():
         own = painted.labels == label
         strokes = np.unique(painted.strokes[own], return_inverse=True)[1]
@@ -148,6 +160,7 @@ def make_folds(painted: Strokes) -> tuple[Indices, list[int]]:
             along = places[:, np.ptp(places, axis=0).argmax()].argsort(kind="stable").argsort()
             strokes = along * min(FOLDS, len(along)) // len(along)
             cut.append(label)
-        # A class of one pixel is never left out.
-        folds[own] = (strokes + label) % FOLDS if strokes.any() else -1
-    return folds, cut
+        numbers[own] = strokes + passed
+        folds[own] = numbers[own] % FOLDS if strokes.any() else -1
+        passed += strokes.max() + 1
+    return Split(numbers, folds, cut)

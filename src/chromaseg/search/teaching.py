@@ -1,28 +1,30 @@
 """Learning a model from a few brush strokes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from chromaseg.classes import cluster_class, distinct_color, make_classes
 from chromaseg.engine import gamut
-from chromaseg.engine.labelling import Labeller, batches, colors_at
+from chromaseg.engine.labelling import batches, colors_at
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.model import Model
 from chromaseg.parallel import map_threads
-from chromaseg.pixels import Block, Spacing, as_pixels
+from chromaseg.pixels import Spacing, as_pixels
 from chromaseg.pool import gather
 from chromaseg.result import Result, make_result
-from chromaseg.search.examples import is_sampled, read_examples, sample_places
+from chromaseg.search.examples import Examples, is_sampled, read_examples, sample_places
 from chromaseg.search.lesson import FEATURES, SMOOTHINGS, Lesson, learn
-from chromaseg.search.strokes import Scribbles, make_folds, read_strokes
+from chromaseg.search.prototypes import Prototypes
+from chromaseg.search.strokes import Scribbles, read_strokes, split_strokes
 from chromaseg.settings import Settings
-from chromaseg.tiles import Array, whole
+from chromaseg.tiles import Array, Window, tile_grid
 from chromaseg.view import View
 
-_SAMPLE = 3000
+_SAMPLE = 4000
+_LISTED = 16
 
 
 def teach(
@@ -82,29 +84,21 @@ def teach(
             "pixels. Paint it where pixels take part."
         )
     examples = examples.columns(examples.valid)
-    folds, cut = make_folds(painted)
-    lesson = learn(examples, np.searchsorted(labels, painted.labels), folds, pixels.color, seed)
+    split = split_strokes(painted)
+    lesson = learn(examples, np.searchsorted(labels, painted.labels), split, pixels.color, seed)
 
-    space, k = lesson.space, len(lesson.centers)
-    settings = space.settings
-    known = np.ones((gamut.groups(settings.prepared_channels(pixels.channels)), gamut.CELLS), bool)
-    if not is_sampled(pixels):
-        view = View(pixels, value_range, replace(settings, representation="channels"))
-        block = view.read(whole(pixels.shape)).prepared
-        groups = pixels.channels // 3 if settings.spatial else len(known)
-        known[:groups] = _seen(block, view.prepared_range)[:groups]
-    colors, shares = _describe(
-        lesson, examples.colors(settings.smoothing, settings.spatial), len(painted.labels)
-    )
-    clusters = tuple(map(cluster_class, range(1, k + 1)))
+    space, centers, owners = lesson.prototypes
+    colors, shares = _describe(lesson.prototypes, examples, len(painted.labels))
+    seen = _seen(View(pixels, value_range, space.settings))
+    clusters = tuple(map(cluster_class, range(1, len(centers) + 1)))
     model = Model(
-        space, pool.scale, pool.color, pool.spacing, lesson.centers, colors, shares, known, clusters
+        space, pool.scale, pool.color, pool.spacing, centers, colors, shares, seen, clusters
     ).with_classes(
-        {name: (np.flatnonzero(lesson.owners == i) + 1).tolist() for i, name in enumerate(named)},
+        {name: (np.flatnonzero(owners == index) + 1).tolist() for index, name in enumerate(named)},
         colors={name: distinct_color(label) for name, label in named.items()},
         labels=named,
     )
-    notes = (*_notes(lesson, named, cut), *pool.notes)
+    notes = (*_notes(lesson, named, split.cut), *pool.notes)
     return make_result(model, model.bind(pixels, value_range, unclassified=False), notes=notes)
 
 
@@ -117,53 +111,63 @@ def _class_names(labels: list[int], names: Mapping[int, str]) -> dict[str, int]:
     return named
 
 
-def _seen(block: Block, value_range: ValueRange) -> gamut.Cells:
-    """Return the cells that hold any pixel of a block."""
-    seen = np.zeros((gamut.groups(block.channels), gamut.CELLS), bool)
+def _seen(view: View) -> gamut.Cells:
+    """Return cells that hold every pixel of an image: all cells, for a slide that is not read whole.
 
-    def mark(part: slice) -> None:
-        indices = np.arange(part.start, part.stop)
-        if block.valid is not None:
-            indices = indices[block.valid.reshape(-1)[part]]
-        for row, cells in zip(
-            seen, gamut.cells_of(colors_at(block, value_range, indices)), strict=True
-        ):
-            row[cells] = True
+    Only colours count. An unfamiliar texture is no reason to leave a pixel unclassified.
+    """
+    pixels, settings = view.pixels, view.settings
+    seen = np.ones((gamut.groups(settings.prepared_channels(pixels.channels)), gamut.CELLS), bool)
+    if is_sampled(pixels):
+        return seen
+    own = seen[: pixels.channels // 3] if settings.spatial else seen
+    own[:] = False
+    view = replace(view, settings=replace(settings, representation="channels"))
 
-    map_threads(mark, batches(len(block.rows), block.channels), "Noting the colours")
+    def mark(window: Window) -> None:
+        block = view.read(window).prepared
+        indices = np.arange(len(block.rows)) if block.valid is None else np.flatnonzero(block.valid)
+        for part in batches(len(indices), block.channels):
+            colors = colors_at(block, view.prepared_range, indices[part])
+            for row, cells in zip(own, gamut.cells_of(colors), strict=False):
+                row[cells] = True
+
+    map_threads(mark, tile_grid(pixels.shape, 512), "Noting the colours")
     return seen
 
 
-def _describe(lesson: Lesson, colors: Floats, painted: int) -> tuple[Floats, Floats]:
-    """Return each cluster's mean colour and share. Paint counts only where the sample has nothing."""
-    k = len(lesson.centers)
-    found = Labeller(lesson.space, lesson.centers, (0.0, 1.0)).label_colors(colors) - 1
-    weights = (found == np.arange(k)[:, None]) * np.where(np.arange(len(found)) < painted, 1e-6, 1)
-    weights += 1e-15
-    totals = weights.sum(axis=1)
-    return weights @ colors[: lesson.space.channels].T / totals[:, None], totals / totals.sum()
+def _describe(prototypes: Prototypes, examples: Examples, painted: int) -> tuple[Floats, Floats]:
+    """Return each cluster's mean colour and share. Paint counts where the sample has nothing."""
+    space = prototypes.space
+    colors = examples.colors(space.settings.smoothing, space.settings.spatial)
+    found = prototypes.clusters(space.features(colors))
+    weights = np.where(np.arange(len(found)) < painted, 1e-6, 1)
+    shares = (found == np.arange(len(prototypes.centers))[:, None]) * weights + 1e-15
+    totals = shares.sum(axis=1)
+    return shares @ examples.smoothed[0.0].T / totals[:, None], totals / totals.sum()
 
 
-def _notes(lesson: Lesson, named: dict[str, int], cut: list[int]) -> list[str]:
-    space, settings = lesson.space, lesson.space.settings
+def _notes(lesson: Lesson, named: dict[str, int], cut: list[int]) -> Iterator[str]:
+    space = lesson.prototypes.space
+    settings, features, names = space.settings, space.feature_names, list(named)
     smoothing = f"smoothing of {settings.smoothing:g} px" if settings.smoothing else "no smoothing"
-    each = ", ".join(
-        f"{name} {recall:.0%}"
-        for name, recall in zip(named, lesson.recalls, strict=True)
-        if recall >= 0
+    listed = f" ({', '.join(features)})" if len(features) <= _LISTED else ""
+    yield (
+        f"Of {lesson.tried} candidates, chose {settings.metric} in {settings.representation} with "
+        f"{smoothing}, {settings.k} clusters, and {len(features)} of "
+        f"{len(settings.feature_names(space.channels))} features{listed}."
     )
-    notes = [
-        f"Chose {settings.metric} in {settings.representation} with {smoothing}, "
-        f"{len(lesson.centers)} clusters and {len(space.feature_names)} of "
-        f"{len(settings.feature_names(space.channels))} features ({', '.join(space.feature_names)}), "
-        f"from {lesson.tried} candidates.",
-        f"On strokes left out, {np.mean([r for r in lesson.recalls if r >= 0]):.0%} of the painted pixels were right ({each})."
-        if each
-        else "There is too little paint to leave any out, so the choice is untested.",
-    ]
+    if lesson.recalls:
+        each = ", ".join(f"{names[index]} {share:.0%}" for index, share in lesson.recalls.items())
+        mean = sum(lesson.recalls.values()) / len(lesson.recalls)
+        yield f"On strokes left out, {mean:.0%} of the paint came out right ({each})."
     if lone := [name for name, label in named.items() if label in cut]:
-        notes.append(
-            f"There is only one stroke of {', '.join(lone)}, so parts of it were left out instead, "
+        yield (
+            f"There is only one stroke of {', '.join(lone)}, so no whole stroke could be left out, "
             "which flatters the score. Paint more strokes, in different places."
         )
-    return notes
+    if lesson.missed:
+        yield (
+            f"{lesson.missed} of the strokes came out mostly as another class. Check their labels, "
+            "or paint more strokes like them."
+        )
