@@ -77,6 +77,12 @@ def test_plain_file_opens_in_pillow_with_its_values(tmp_path):
         assert file.pages[0].colormap[:, 1].tolist() == [65535, 0, 0]
 
 
+def test_every_page_has_the_colour_table_that_imagej_needs_to_stack_them(tmp_path):
+    write_labels(tmp_path / "a.tif", noise((3, 8, 8)), colors=COLORS)
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        assert ["ColorMap" in page.aspage().tags for page in file.pages] == [True] * 3
+
+
 class Pattern:
     """Labels that depend on position alone; the value returned is the window."""
 

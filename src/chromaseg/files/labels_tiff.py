@@ -21,9 +21,10 @@ _GREY: dict[str, Any] = {"dtype": np.uint8, "photometric": "minisblack", "compre
 def write_plain(path: Path, labels: Labels, info: LabelInfo) -> None:
     """Write a page for each plane, described as ImageJ does."""
     # Beside grey photometry a colour map tints the labels in ImageJ, and other readers ignore it.
+    # Every page needs it: ImageJ opens only the first of pages that differ.
     table = np.zeros((256, 3), np.uint16)
     table[1 : len(info.colors) + 1] = np.reshape(info.colors, (-1, 3)) * 257
-    tags = [(_COLOR_MAP, "H", table.size, table.T.ravel().tolist(), True)] if info.colors else []
+    tags = [(_COLOR_MAP, "H", table.size, table.T.ravel().tolist(), False)] if info.colors else []
     with TiffWriter(path, imagej=info.frames <= 1, ome=False) as file:
         file.write(
             map(compress, labels.reshape(-1, *labels.shape[-2:])),
