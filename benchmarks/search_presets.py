@@ -1,9 +1,7 @@
-"""Choose a preset for each kind of image on the tuning images, and score it on those held out.
+"""Choose a preset for each kind of image, and test that choice by leaving each image out in turn.
 
 python benchmarks/search_presets.py
 """
-
-import itertools
 
 import numpy as np
 import pandas as pd
@@ -25,7 +23,7 @@ PAIRS = (
     ("mahalanobis", "lab"),
 )
 KS = (4, 6)
-SMOOTHINGS = (0.0, 2.0)
+SMOOTHINGS = (0.0, 1.0, 2.0)
 
 
 def quality(case: Case, **options: object) -> float:
@@ -39,31 +37,51 @@ def quality(case: Case, **options: object) -> float:
     return protocol.dice((votes.reshape(-1, 4)[:, 1:].argmax(axis=1) + 1)[result.labels], truth)
 
 
-def mean_quality(images: list[Case], **options: object) -> float:
-    return float(np.mean([quality(case, **options) for case in images]))
+def options_at(k: int, pair: int, smoothing: int) -> dict[str, object]:
+    metric, representation = PAIRS[pair]
+    return {
+        "k": KS[k],
+        "metric": metric,
+        "representation": representation,
+        "smoothing": SMOOTHINGS[smoothing],
+    }
+
+
+def scores_of(kind: str) -> np.ndarray:
+    """Return the quality by image, k, pair and smoothing."""
+    shape = len(KS), len(PAIRS), len(SMOOTHINGS)
+    rows = [[quality(case, **options_at(*at)) for at in np.ndindex(shape)] for case in cases(kind)]
+    return np.reshape(rows, (-1, *shape))
+
+
+def choose(scores: np.ndarray) -> tuple[int, ...]:
+    """Choose each setting by its mean over all the others, so that one lucky cell cannot win.
+
+    The default, which comes first on each axis, stands unless that choice beats it.
+    """
+    means = scores.mean(axis=0)
+    best = tuple(int(means.mean(axis=tuple({0, 1, 2} - {axis})).argmax()) for axis in range(3))
+    return best if means[best] > means[0, 0, 0] else (0, 0, 0)
 
 
 if __name__ == "__main__":
     rows = []
     for name, kind in KINDS.items():
-        images = list(cases(kind))
-        tuning, held_out = images[::2], images[1::2]
-        grid = [
-            {"k": k, "metric": metric, "representation": representation, "smoothing": smoothing}
-            for k, (metric, representation), smoothing in itertools.product(KS, PAIRS, SMOOTHINGS)
-        ]
-        scores = [mean_quality(tuning, **options) for options in grid]
-        best = grid[int(np.argmax(scores))]
+        scores = scores_of(kind)
+        best = choose(scores)
+        left_out = np.array([own[choose(np.delete(scores, i, 0))] for i, own in enumerate(scores)])
+        default, offered = scores[:, 0, 0, 0], chromaseg.PRESETS.get(name)
         rows.append(
             {
                 "preset": name,
-                **best,
-                "tuning": max(scores),
-                "tuning default": mean_quality(tuning),
-                "held out": mean_quality(held_out, **best),
-                "default": mean_quality(held_out),
-                "default at same k": mean_quality(held_out, k=best["k"]),
-                "offered": name in chromaseg.PRESETS and chromaseg.PRESETS[name].options == best,
+                "images": len(scores),
+                **options_at(*best),
+                "all": scores.mean(axis=0)[best],
+                "left out": left_out.mean(),
+                "default": default.mean(),
+                "default, same k": scores[:, best[0], 0, 0].mean(),
+                "wins": (left_out > default).sum(),
+                "offered": offered is not None and offered.options == options_at(*best),
             }
         )
     print(pd.DataFrame(rows).round(3).to_string(index=False))

@@ -173,7 +173,8 @@ def planes(
         return [blur(*part) if part[1] else part[0]]
 
     smoothed = [(plane, sigma) for sigma in smoothings for plane in channels]
-    parts = map_threads(compute, [*smoothed, *features], "Smoothing")
+    wanted: list[tuple[Plane, float] | SpatialFeature] = [*smoothed, *features]
+    parts = map_threads(compute, wanted, "Smoothing")
     return [plane for part in parts for plane in part]
 
 

@@ -25,6 +25,7 @@ FEATURES = tuple(SPATIAL_FEATURES.values())
 
 _STANDARD_ERRORS = 1.5
 _LEAST_GAIN = 0.005
+_LARGE_GAIN = 0.05
 _STEPS = 3
 _SHORTLIST = 6
 _SEARCH_SAMPLE = 1000
@@ -75,13 +76,14 @@ class _Trial(NamedTuple):
 
 
 def _moves(color: bool, channels: int) -> Iterator[Move]:
+    """Yield the changes to try. Of two that do equally well, the earlier is taken."""
     stored = "rgb" if color else "channels"
     others = ("rgb", "hsv-cone", "od", "ab", "rgb-extended") if color else ("od",)
+    yield from ({"keep": count} for count in (1, 2, 4, 8, 16, 32) if count < channels + 2)
     yield from ({"representation": name} for name in others)
     yield from ({"smoothing": sigma} for sigma in SMOOTHINGS)
     yield from ({"spatial": (feature.name,)} for feature in FEATURES)
     yield from ({"each": each, "trust": 0.0} for each in (1, 2, 4, 8))
-    yield from ({"keep": count} for count in (1, 2, 4, 8, 16, 32) if count < channels + 2)
     yield from ({"metric": name} for name in ("euclidean", "cityblock"))
     yield from ({"metric": name, "representation": stored} for name in ("cosine", "squared-chord"))
 
@@ -158,6 +160,9 @@ class _Search:
         gain = float(gains.sum())
         error = float(np.linalg.norm(gains - gain * np.bincount(strokes, weights)))
         merit = gain - _STANDARD_ERRORS * error - _LEAST_GAIN
+        # A large gain that leaves hardly a mistake is believed, even if it rests on few strokes.
+        if gain > _LARGE_GAIN and weights @ ~trial.left_out < _LEAST_GAIN:
+            return max(merit, gain - _LARGE_GAIN)
         # Leaving out cannot reward learning a colour that one stroke alone shows: a correction.
         mends = trial.missed < current.missed and trial.error < _MENDED * current.error
         if mends and gain > -_LEAST_GAIN:

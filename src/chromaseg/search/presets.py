@@ -21,4 +21,34 @@ class Preset:
         return {name: getattr(self.settings, name) for name in names}
 
 
-PRESETS: dict[str, Preset] = {}
+# There is none for fluorescence, because there were no masks to choose one by.
+PRESETS = {
+    preset.name: preset
+    for preset in (
+        Preset(
+            "H&E",
+            "The defaults: no other settings found nuclei more reliably.",
+            Settings(4, "euclidean", "rgb"),
+        ),
+        Preset(
+            "DAB",
+            "Six smoothed clusters in Lab, which set brown nuclei apart from blue.",
+            Settings(6, "euclidean", "lab", smoothing=2.0),
+        ),
+        Preset(
+            "blood smear",
+            "Six lightly smoothed clusters in Lab, for the nuclei of white cells.",
+            Settings(6, "euclidean", "lab", smoothing=1.0),
+        ),
+        Preset(
+            "leaf",
+            "Whitened Lab, in which even small lesions get a cluster of their own.",
+            Settings(6, "mahalanobis", "lab", smoothing=1.0),
+        ),
+        Preset(
+            "photograph",
+            "Smoothed and whitened Lab, which comes closer to the regions that people draw.",
+            Settings(4, "mahalanobis", "lab", smoothing=2.0),
+        ),
+    )
+}

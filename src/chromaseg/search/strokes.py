@@ -162,5 +162,5 @@ def split_strokes(painted: Strokes) -> Split:
             cut.append(label)
         numbers[own] = strokes + passed
         folds[own] = numbers[own] % FOLDS if strokes.any() else -1
-        passed += strokes.max() + 1
+        passed += int(strokes.max()) + 1
     return Split(numbers, folds, cut)
