@@ -4,7 +4,8 @@ import pytest
 from scipy.optimize import minimize
 
 import chromaseg
-from chromaseg.engine.steps import move_centers, nearest
+from chromaseg.engine.reduce import Cloud
+from chromaseg.engine.steps import descend
 
 
 def features_for(image, model):
@@ -100,9 +101,7 @@ def test_cost_never_rises(metric, seed):
         points = oracles.REPRESENTATIONS["lab"](points)
     points, weights = np.ascontiguousarray(metric.embed(points.T)), rng.random(300) ** 4
     centers, p, totals = points.T[None, :4].copy(), [1.3, 5.0, 16.0][seed], []
-    for _ in range(12):
-        labels, costs = nearest(points, centers, metric, p)
-        totals.append(costs[0] @ weights)
-        move_centers(points, weights, labels, centers, metric, p)
+    for rounds in range(12):
+        totals += descend(Cloud(points, weights), centers.copy(), metric, p, 1e-12, rounds)
     assert (np.diff(totals) <= 1e-9 * totals[0]).all()
     assert totals[-1] < totals[0]

@@ -2,9 +2,12 @@ from .classes import PixelClass as PixelClass
 from .cleanup import Cleanup as Cleanup
 from .features import rank_features as rank_features
 from .features import represent as represent
-from .files.geojson import write_geojson as write_geojson
+from .files.exports import save_labels as save_labels
+from .files.exports import save_outlines as save_outlines
+from .files.exports import save_overlay as save_overlay
 from .files.labels import write_labels as write_labels
 from .files.reading import read as read
+from .files.tables import write_csv as write_csv
 from .image import Image as Image
 from .measurements.tables import label_objects as label_objects
 from .measurements.tables import measure as measure
@@ -38,3 +41,5 @@ from .settings import Settings as Settings
 from .settings import valid_metrics as valid_metrics
 from .settings import valid_representations as valid_representations
 from .spatial import SPATIAL_FEATURES as SPATIAL_FEATURES
+from .study.methods import methods_paragraph as methods_paragraph
+from .study.running import segment_files as segment_files

@@ -12,7 +12,7 @@ from chromaseg.pixels import Block, jobs
 from chromaseg.tiles import Array, Window, Windowed, as_dask, is_dask, whole, widen
 from chromaseg.view import View, crop
 
-_LAZY_CHUNK = 2048
+_LAZY_CHUNK = 1024
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import as_pixels
-from chromaseg.pool import gather
+from chromaseg.pool import Pool, gather
 from chromaseg.settings import Settings
 from chromaseg.space import fit_space, unfitted_space, variation
 from chromaseg.survey import survey
@@ -77,10 +77,14 @@ def rank_features(
 
     Returns the columns ``feature`` and ``cv``, highest first.
     """
+    pixels = as_pixels(image, mask=mask, channel_axis=channel_axis, value_range=value_range)
+    return ranking(gather([pixels], Settings(representation=representation, smoothing=smoothing)))
+
+
+def ranking(pool: Pool) -> "pd.DataFrame":
+    """Rank the features of a pool whose settings leave them as they are."""
     import pandas as pd
 
-    pixels = as_pixels(image, mask=mask, channel_axis=channel_axis, value_range=value_range)
-    pool = gather([pixels], Settings(representation=representation, smoothing=smoothing))
     colors, weights = survey(pool).cloud()
     space, points = fit_space(
         unfitted_space(pool.settings, pool.channels, pool.scale.value_range), colors, weights

@@ -10,7 +10,7 @@ from chromaseg.classes import cluster_class
 from chromaseg.engine.kmeans import Clustering, cluster
 from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import move_to_means, nearest
+from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes, Floats
 from chromaseg.model import Model
 from chromaseg.pool import Member, Pool
@@ -44,14 +44,18 @@ def _rank(
     pool: Pool, space: Space, centers: Floats, cloud: Cloud, colors: Floats, samples: int
 ) -> _Ranked:
     """Order centres by the luminance of their points, whose ``colors`` rest on so many ``samples``."""
-    labels = nearest(cloud.points, centers[None], space.metric, space.settings.p)[0]
+    labels = nearest(cloud.points, centers, space.metric, space.settings.p)[0]
     light = luminance(colors[: pool.channels], pool.color)
-    means = np.zeros((1, len(centers), pool.channels + 2))
-    moments = np.concatenate([colors[: pool.channels], [light, light * light]])
-    (weights,) = move_to_means(moments, cloud.weights, labels, means)
-    order = np.argsort(means[0, :, -2], kind="stable")
-    order = order[weights[order] > 0]
-    means, shares = means[0, order], weights[order] / weights.sum()
+    rows = [
+        cloud.weights,
+        *(colors[: pool.channels] * cloud.weights),
+        light * cloud.weights,
+        light * light * cloud.weights,
+    ]
+    sums = np.array([np.bincount(labels, row, len(centers)) for row in rows]).T
+    used = sums[:, 0].nonzero()[0]
+    order = used[(sums[used, -2] / sums[used, 0]).argsort(kind="stable")]
+    means, shares = sums[order, 1:] / sums[order, :1], sums[order, 0] / sums[:, 0].sum()
     errors = np.maximum(means[:, -1] - means[:, -2] ** 2, 0) / (shares * samples)
     doubt = _STANDARD_ERRORS * np.sqrt(errors[1:] + errors[:-1]) + _BINNING_ERROR
     certain = bool((means[1:, -2] - means[:-1, -2] > doubt).all())
@@ -87,10 +91,7 @@ def fit_pool(pool: Pool) -> Fit:
         colors, weights = found.cloud()
         space, points = fit_space(space, colors, weights)
         cloud, rng = Cloud(points, weights), np.random.default_rng(settings.seed)
-        effort = found.effort if space.plain else 1
-        centers = cluster(
-            cloud, settings.k, space.metric, settings.p, rng, settings.starts, effort
-        ).centers
+        centers = cluster(cloud, settings.k, space.metric, settings.p, rng, settings.starts).centers
         ranked, labels = _rank(pool, space, centers, cloud, colors, len(weights)), None
 
     centers, colors, shares, certain = ranked

@@ -14,7 +14,7 @@ from chromaseg.parallel import stream
 from chromaseg.pixels import Block, Pixels, checked_plane
 from chromaseg.ranges import evidence, settle
 from chromaseg.tiles import Array, Window, is_lazy, read_window, tile_grid, whole
-from chromaseg.view import View
+from chromaseg.view import View, crop
 
 R = TypeVar("R")
 
@@ -36,12 +36,14 @@ class Labelled:
         return stream(job, grid_for(self.pixels, divisor), stage)
 
 
-def grid_for(pixels: Pixels, divisor: int = 1) -> list[Window]:
+def grid_for(
+    pixels: Pixels, divisor: int = 1, shape: tuple[int, ...] | None = None
+) -> list[Window]:
     """Return tiles that take about as much memory as those of an 8-bit RGBA image, or less."""
     side, pixel_bytes = tiles.TILE_SIDE // divisor, pixels.channels * pixels.dtype.itemsize
     while side > 256 and side * side * pixel_bytes > 4 * tiles.TILE_SIDE**2:
         side //= 2
-    return tile_grid(pixels.shape, side)
+    return tile_grid(shape or pixels.shape, side)
 
 
 def _read_given(pixels: Pixels, labels: Array, window: Window) -> tuple[Block, Values]:
@@ -86,9 +88,10 @@ def _read_masked(
     ), labels * valid
 
 
-def read_with_next(labelled: Labelled, window: Window) -> tuple[Block, Values, Window]:
-    """Read a window and one more pixel along each spatial axis. Also returns the window within that."""
+def read_with_next(labelled: Labelled, window: Window) -> tuple[Block, Values]:
+    """Return a window's pixels, and its labels with one more pixel along each spatial axis."""
     pixels = labelled.pixels
     outer = tiles.widen(window, pixels.shape, 1, pixels.spatial_ndim)[0]
     outer = tuple(slice(part.start, wide.stop) for part, wide in zip(window, outer, strict=True))
-    return *labelled.read(outer), whole(tiles.shape_of(window))
+    block, labels = labelled.read(outer)
+    return crop(block, whole(tiles.shape_of(window))), labels

@@ -111,6 +111,15 @@ class Model:
         mean = self._mean(name)
         return hex_color(mean.tolist() if self.color else [float(mean.mean())] * 3)
 
+    def class_arguments(self) -> dict[str, Any]:
+        """Return the arguments of `with_classes` that give the present classes, ready to edit."""
+        return {
+            "classes": {entry.name: list(entry.clusters) for entry in self.classes},
+            "ignore": [entry.name for entry in self.classes if entry.ignored],
+            "colors": {entry.name: entry.color for entry in self.classes},
+            "labels": {entry.name: entry.label for entry in self.classes},
+        }
+
     def with_classes(
         self,
         classes: Mapping[str, Sequence[int] | int],
@@ -173,7 +182,7 @@ class Model:
 
     def check(
         self,
-        image: Array | Image,
+        image: Array | Image | Pixels,
         mask: Array | None = None,
         channel_axis: ChannelAxis = "auto",
         value_range: ValueRange | None = None,

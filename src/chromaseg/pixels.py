@@ -184,6 +184,16 @@ def as_pixels(
     return pixels.masked(image.mask).masked(mask)
 
 
+def possible_channel_axes(shape: tuple[int, ...]) -> list[int]:
+    """List the axes of a stack that look more like channels than like space or time."""
+    last = len(shape) - 1
+    return [
+        axis
+        for axis, size in enumerate(shape)
+        if 1 < size <= _FEW or (axis == last and 1 < size < min(shape[:-1]))
+    ]
+
+
 def _channel_axis(array: Array, axis: ChannelAxis, rgb: bool | None) -> int | None:
     shape = tuple(array.shape)
     if axis is None:
@@ -199,10 +209,7 @@ def _channel_axis(array: Array, axis: ChannelAxis, rgb: bool | None) -> int | No
         return None
     if rgb or shape[-1] in (1, 3) or (shape[-1] == 4 and array.dtype == np.uint8):
         return len(shape) - 1
-    short = [index for index, size in enumerate(shape) if 1 < size <= _FEW]
-    if shape[-1] < min(shape[:-1]):
-        short.append(len(shape) - 1)
-    if short:
+    if short := possible_channel_axes(shape):
         raise ValueError(
             f"The channel axis of an array of shape {shape} is ambiguous. Give "
             f"channel_axis={short[-1]} if that axis holds channels, channel_axis=None for a grey "

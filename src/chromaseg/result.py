@@ -60,12 +60,17 @@ class Result:
                 "give the image and labels as they are now to chromaseg.score or chromaseg.measure."
             )
 
+    @property
+    def edited(self) -> bool:
+        """Whether ``labels`` has been written to."""
+        return fingerprint(self.labels) != self._label_sums
+
     def labelled(self) -> Labelled:
         """Return the image with its labels, having checked that neither has been edited."""
         self._check_image()
         if self.pixels.lazy:
             return Labelled(self.pixels, self.value_range, self.application.read, lazy=True)
-        if fingerprint(self.labels) != self._label_sums:
+        if self.edited:
             raise ValueError(
                 "The labels have been edited since they were made. To describe them as they are "
                 "now, give the image and the labels to chromaseg.score or chromaseg.measure."
@@ -81,9 +86,14 @@ class Result:
         """Label the same image with this model under other classes or clean-up. Nothing is refitted."""
         self._check_image()
         unclassified = self.application.labeller.known is not None
-        return make_result(
-            model, model.bind(self.pixels, self.value_range, unclassified), notes=self.notes
+        bound, own = model.bind(self.pixels, self.value_range, unclassified), self.application
+        same_clusters = model.points is self.model.points and bound.view.zoom == own.view.zoom
+        same_cleanup = bound.plan == own.plan or not (
+            bound.plan.changes_labels or own.plan.changes_labels
         )
+        if same_clusters and same_cleanup and np.array_equal(bound.class_of, own.class_of):  # type: ignore[arg-type]
+            return replace(self, model=model, application=bound)
+        return make_result(model, bound, notes=self.notes)
 
     def with_classes(self, classes: Mapping[str, Sequence[int] | int], **options: Any) -> "Result":
         """Return the result of `Model.with_classes`."""

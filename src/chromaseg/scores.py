@@ -13,8 +13,7 @@ from chromaseg.jit import Values
 from chromaseg.labelled import Labelled, read_with_next, with_labels
 from chromaseg.pixels import Block, as_pixels
 from chromaseg.tally import Borders, Tally, borders, merge, merge_borders, tally
-from chromaseg.tiles import Array, Window, shape_of
-from chromaseg.view import crop
+from chromaseg.tiles import Array, Window, whole
 
 
 class Scores(NamedTuple):
@@ -40,8 +39,8 @@ class Summary(NamedTuple):
     borders: Borders
 
 
-def summarize(labelled: Labelled, block: Block, labels: Values, core: Window) -> Summary:
-    """Sum up the core of a tile, given what `read_with_next` returns."""
+def summarize(labelled: Labelled, block: Block, labels: Values) -> Summary:
+    """Sum up a tile, given what `read_with_next` returns."""
     values = None
     if labels.dtype != np.uint8:
         values, places = np.unique(labels, return_inverse=True)
@@ -50,12 +49,12 @@ def summarize(labelled: Labelled, block: Block, labels: Values, core: Window) ->
     # Places, unlike labels, do not keep 0 for pixels that are left out: count them from 1.
     touching = borders(
         labels if values is None else labels + 1,
-        shape_of(core),
+        block.shape,
         labelled.pixels.spatial_ndim,
         size + 1,
     )
     counted = tally(
-        crop(block, core), np.ascontiguousarray(labels[core]), size, labelled.value_range
+        block, np.ascontiguousarray(labels[whole(block.shape)]), size, labelled.value_range
     )
     if values is not None:
         counted = replace(counted, keys=values[counted.keys])

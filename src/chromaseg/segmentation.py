@@ -82,7 +82,7 @@ def segment(
     white : value or one for each channel, optional
         The incident light for optical density, in the image's values. By default full scale.
     starts : int, optional
-        The number of k-means++ starts. By default 12, and more for large images.
+        The number of k-means++ starts. By default 6 to 20, according to k and the metric.
     seed : int, default 0
         The same image and seed give the same result on any number of threads.
 

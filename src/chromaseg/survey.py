@@ -53,7 +53,6 @@ class Survey:
     samples: list[_Sample]
     strays: list[_Strays]
     seen: gamut.Cells
-    effort: int
     clustering: Clustering
     """The Euclidean clustering of the sample."""
     holds: bool
@@ -103,8 +102,7 @@ class _Check(NamedTuple):
 
 
 def _costs(space: Space, centers: Floats, colors: Floats) -> tuple[Bytes, Floats]:
-    (labels,), (costs,) = nearest(colors, centers[None], space.metric, space.settings.p)
-    return labels, costs
+    return nearest(colors, centers, space.metric, space.settings.p)
 
 
 def _find_strays(check: _Check, member: Member) -> _Strays:
@@ -115,14 +113,12 @@ def _find_strays(check: _Check, member: Member) -> _Strays:
         known = check.common
         limit = _STRAY_SHARE * check.cost * len(sampled) / (member.weight * block.count) + 1e-24
     labels, strays = Labeller(check.space, check.centers, value_range, known, limit).label(block)
-    costs, cells = np.empty(len(strays)), [np.empty(0, np.intp)]
+    costs, census = np.empty(len(strays)), np.zeros(check.common.shape, np.uint8)
     for part in batches(len(strays), block.channels):
         colors = colors_at(block, value_range, strays[part])
         found, costs[part] = _costs(check.space, check.centers, colors)
         labels.reshape(-1)[strays[part]] = found + 1
-        cells.append(
-            np.unique(gamut.cells_of(colors) + gamut.CELLS * np.arange(len(check.common))[:, None])
-        )
+        gamut.cells_of(colors, census)
     places = sampled.searchsorted(strays).clip(max=len(sampled) - 1)
     places = places[sampled[places] == strays]
     weights = np.full(len(strays), member.weight)
@@ -130,7 +126,7 @@ def _find_strays(check: _Check, member: Member) -> _Strays:
         chosen, factors = draw(costs + costs.mean() + 1e-300, check.quota)
         strays, weights = strays[chosen], weights[chosen] * factors
     cloud = Cloud(colors_at(block, value_range, strays), weights)
-    return _Strays(cloud, places, np.concatenate(cells), labels if check.only else None)
+    return _Strays(cloud, places, np.flatnonzero(census > 0), labels if check.only else None)
 
 
 def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) -> Survey:
@@ -142,12 +138,9 @@ def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) 
     plain = order is not None
     settings = pool.settings
     channels = settings.prepared_channels(pool.channels)
-    effort = min(4, max(1, math.isqrt(pool.count >> 18)))
-    total = (
-        max(1 << 15, min(512 * settings.k, 1 << 17)) * effort
-        if plain
-        else 16_000 + 256 * settings.k
-    )
+    total = 16_000 + 256 * settings.k
+    if plain:
+        total = max(min(pool.count // 16, 1 << 16), 1 << 15, min(settings.k << 13, 1 << 17))
     count = max(32, min(total, _MAX_VALUES // channels) // len(pool.entries))
     samples = list(pool.each(partial(_sample, settings.seed, count), "Sampling"))
     cloud = _joined(
@@ -157,7 +150,7 @@ def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) 
     space = Space(Settings(representation="channels"), channels)
     rng = np.random.default_rng(settings.seed)
     k, starts = (settings.k, settings.starts) if plain else (min(settings.k, 8), 1)
-    clustering = cluster(cloud, k, space.metric, settings.p, rng, starts, effort if plain else 1)
+    clustering = cluster(cloud, k, space.metric, settings.p, rng, starts)
     clustering = order(clustering) if order else clustering
     centers, (points, weights) = clustering
     labels, costs = _costs(space, centers, points)
@@ -182,4 +175,4 @@ def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) 
     holds = not any(len(found.cloud.weights) for found in strays) or (
         not thin and len(centers) == k and abs(misjudged) <= _MISJUDGED_SHARE * cost
     )
-    return Survey(samples, strays, seen, effort, clustering, holds, strays[0].labels)
+    return Survey(samples, strays, seen, clustering, holds, strays[0].labels)

@@ -122,3 +122,12 @@ def as_dask(array: Array, chunks: tuple[Any, ...]) -> Array:
     meta = np.empty((0,) * len(array.shape), array.dtype)
     name = f"chromaseg-{uuid.uuid4().hex}"
     return da.from_array(array, chunks, name=name, fancy=False, meta=meta)
+
+
+def strided_pyramid(array: Array, ndim: int) -> list[Array]:
+    """Halve the last two of an array's first ``ndim`` axes by picking pixels, until it is small."""
+    levels = [array]
+    while len(levels) == 1 or max(levels[-1].shape[ndim - 2 : ndim]) > 1024:
+        step = slice(None, None, 2 ** len(levels))
+        levels.append(array[(*[slice(None)] * (ndim - 2), step, step)])
+    return levels

@@ -22,12 +22,15 @@ _SCREEN_PIXELS = 1 << 19
 
 @kernel
 def _gather(rows: Values, indices: Indices, low: float, width: float, colors: Floats) -> None:
-    for i in range(len(indices)):
+    # A channel at a time over a short run: many reads from memory are then under way at once.
+    for start in range(0, len(indices), 256):
+        run = indices[start : start + 256]
         for channel in range(len(colors)):
-            colors[channel, i] = rows[np.uint64(indices[i]), channel]
-    for channel in range(len(colors)):
-        for i in range(len(indices)):
-            colors[channel, i] = (colors[channel, i] - low) / width
+            out = colors[channel, start:]
+            for i in range(len(run)):
+                out[i] = rows[np.uint64(run[i]), channel]
+            for i in range(len(run)):
+                out[i] = (out[i] - low) / width
 
 
 def colors_at(block: Block, value_range: ValueRange, indices: Indices) -> Floats:
@@ -59,9 +62,7 @@ class Labeller:
     def label_colors(self, colors: Floats) -> Bytes:
         """Label colours of shape (channels, n) in double precision. All other paths agree with this."""
         space = self.space
-        (labels,), (costs,) = nearest(
-            space.points(colors), self.centers[None], space.metric, space.settings.p
-        )
+        labels, costs = nearest(space.points(colors), self.centers, space.metric, space.settings.p)
         labels += 1
         if self.limit < math.inf:
             labels *= costs <= self.limit
@@ -91,13 +92,16 @@ class Labeller:
                 missing &= valid[part]
             return missing.nonzero()[0] + part.start
 
-        parts = jobs(len(labels), min(_SCREEN_PIXELS, max(1 << 16, len(labels) // 8)))
+        parts = jobs(len(labels), min(_SCREEN_PIXELS, max(1 << 17, len(labels) // 8)))
         if self.space.plain and block.channels == 3:
             screen = make_screen(self.centers, self.value_range, self.known, self.limit)
 
             def screened(part: slice) -> Indices:
-                screen(block.rows[part], labels[part])
-                return unlabelled(part)
+                unsure = screen(block.rows[part], labels[part]) + part.start
+                if valid is None:
+                    return unsure
+                labels[part] *= valid[part]
+                return unsure[valid[unsure]]
 
             unsure = np.concatenate(map_threads(screened, parts, "Labelling"))
             labels[unsure] = settled = self.label_at(block, unsure)

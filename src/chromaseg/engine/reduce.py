@@ -8,7 +8,7 @@ from chromaseg.jit import Floats, Indices, Values, kernel
 
 _FINEST = 2.0**-20
 _PROBE = 2048
-_FINE_CELLS_PER_COARSE = 2.5
+_FINE_CELLS_PER_COARSE = 5
 
 
 class Cloud(NamedTuple):
@@ -20,53 +20,55 @@ class Cloud(NamedTuple):
 
 @kernel
 def _sum_cells(
-    x: Floats,
-    y: Floats,
-    z: Floats,
+    points: Floats,
     weights: Floats,
-    grid: Floats,
+    corner: Floats,
+    scale: float,
     slots: Values,
     keys: Values,
     sums: Floats,
 ) -> int:
     """Add each point to its cell, found through the hash table ``slots``, and count the cells."""
-    x0, y0, z0, scale = grid[0], grid[1], grid[2], grid[3]
-    count, last = 0, len(slots) - 1
+    a, b = min(1, len(points) - 1), len(points) - 1
+    x, y, z, x0, y0, z0 = points[0], points[a], points[b], corner[0], corner[a], corner[b]
     for i in range(len(weights)):
-        key = (
+        keys[i] = (
             int((x[i] - x0) * scale) << 42
             | int((y[i] - y0) * scale) << 21
             | int((z[i] - z0) * scale)
         )
-        place = (key * -0x61C8864680B583EB >> 42) & last
-        while slots[place] and keys[slots[place]] != key:
-            place = (place + 1) & last
+    count, last = np.uint32(0), np.uint64(len(slots) - 1)
+    for i in range(len(weights)):
+        key = keys[i]
+        place = np.uint64(key * -0x61C8864680B583EB >> 42) & last
+        # The keys of the cells overwrite those of points that are done with.
+        while slots[place] and keys[np.uint32(slots[place] - 1)] != key:
+            place = np.uint64(place + np.uint64(1)) & last
         if not slots[place]:
-            count += 1
-            slots[place], keys[count] = count, key
+            keys[count] = key
             sums[count, 0] = sums[count, 1] = sums[count, 2] = sums[count, 3] = 0.0
-        cell, weight = slots[place], weights[i]
-        sums[cell, 0] += weight * x[i]
-        sums[cell, 1] += weight * y[i]
-        sums[cell, 2] += weight * z[i]
-        sums[cell, 3] += weight
-    return count
+            slots[place] = count = np.uint32(count + 1)
+        cell, w = sums[np.uint32(slots[place] - 1)], weights[i]
+        cell[0], cell[1], cell[2], cell[3] = (
+            cell[0] + w * x[i],
+            cell[1] + w * y[i],
+            cell[2] + w * z[i],
+            cell[3] + w,
+        )
+    return int(count)
 
 
 def _cell_means(cloud: Cloud, corner: Floats, step: float) -> Cloud:
     points, weights = cloud
-    n, features = len(weights), len(points)
-    axes = [min(axis, features - 1) for axis in range(3)]
-    grid = np.array([*(corner[axis] for axis in axes), 1 / step])
-    slots, sums = np.zeros(1 << n.bit_length(), np.int32), np.empty((n + 1, 4))
-    x, y, z = (points[axis] for axis in axes)
-    count = _sum_cells(x, y, z, weights, grid, slots, np.empty(n + 1, np.int64), sums)
-    cells = sums[1 : count + 1].T.copy()
-    return Cloud(cells[:features] / cells[3], cells[3])
+    n = len(weights)
+    slots, sums = np.zeros(1 << n.bit_length(), np.uint32), np.empty((n, 4))
+    count = _sum_cells(points, weights, corner, 1 / step, slots, np.empty(n, np.int64), sums)
+    cells = sums[:count].T.copy()
+    return Cloud(cells[: len(points)] / cells[3], cells[3])
 
 
-def binned(cloud: Cloud, target: int) -> tuple[Cloud, Cloud]:
-    """Merge points of up to three features on a coarse grid of about ``target`` cells, and a fine one.
+def binned(cloud: Cloud, target: int) -> list[Cloud]:
+    """Merge points of up to three features on three grids, the coarsest of about ``target`` cells.
 
     The step adapts to how the points spread, so that greys get as many cells as noise does.
     """
@@ -75,7 +77,7 @@ def binned(cloud: Cloud, target: int) -> tuple[Cloud, Cloud]:
     width = float((points.max(axis=1) - corner).max()) or 1.0
     every = max(1, len(weights) // max(_PROBE, 4 * target))
     probe = Cloud(points[:, ::every].copy(), weights[::every].copy())
-    step = width / target**0.5
+    step = width / target**0.45
     for _ in range(6):
         crowding = len(_cell_means(probe, corner, step).weights) / target
         if 0.75 < crowding < 1.3:
@@ -84,7 +86,8 @@ def binned(cloud: Cloud, target: int) -> tuple[Cloud, Cloud]:
     if crowding < 0.5:  # There are few distinct points: keep each.
         step = width * _FINEST
     fine = _cell_means(cloud, corner, max(step / _FINE_CELLS_PER_COARSE, width * _FINEST))
-    return _cell_means(fine, corner, step), fine
+    middle = _cell_means(fine, corner, max(step / 2, width * _FINEST))
+    return [_cell_means(middle, corner, step), middle, fine]
 
 
 def draw(importance: Floats, count: int) -> tuple[Indices, Floats]:

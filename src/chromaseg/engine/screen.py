@@ -1,6 +1,6 @@
 """A quick single-precision pass for Euclidean distance on three channels.
 
-It labels only the pixels that rounding cannot get wrong, and leaves the rest 0 for the exact path.
+It settles only the pixels that rounding cannot get wrong, and leaves the rest to the exact path.
 """
 
 from collections.abc import Callable
@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from chromaseg.engine.gamut import CELLS, OFFSET, PER_UNIT, SIDE, Cells
+from chromaseg.engine.gamut import SIDE, Cells, cell_at
 from chromaseg.image import ValueRange
-from chromaseg.jit import Bytes, Floats, Values, helper, kernel
+from chromaseg.jit import Bytes, Floats, Values, kernel
 
 f32 = np.float32
 
@@ -18,28 +18,25 @@ _BLOCK = 512
 # Rows of the work array, at fixed offsets so that the compiler can see that they do not overlap.
 _X, _Y, _Z, _BEST, _SECOND, _LABEL = (row * _BLOCK for row in range(6))
 _AT_ONCE = 4
-_INNER_CELLS = np.pad(np.full((SIDE - 2,) * 3, 255, np.uint8), 1).reshape(-1)
-
-
-@helper
-def _along(x: f32) -> np.int32:
-    return np.int32(min(f32(SIDE - 1), max(f32(0), x * f32(PER_UNIT) + f32(OFFSET))))
+_SETUP = 16
+_RUN = 16
+_INNER_CELLS = np.pad(np.full((SIDE - 2,) * 3, True), 1).reshape(-1)
 
 
 @cache
-def _screen(stride: int) -> Callable[..., None]:
+def _screen(stride: int) -> Callable[..., int]:
     def screen(
-        values: Values,
-        setup: Values,
-        planes: Values,
-        known: Bytes,
-        labels: Bytes,
-        work: Values,
-        cells: Values,
-    ) -> None:
+        values: Values, setup: Values, planes: Values, known: Bytes, labels: Bytes, unsure: Values
+    ) -> int:
         scale, offset, margin, limit = setup[0], setup[1], setup[2], setup[3]
-        x0, y0, z0 = setup[4], setup[5], setup[6]
-        start = 0
+        x0, y0, z0, work, cells = (
+            setup[4],
+            setup[5],
+            setup[6],
+            setup[_SETUP:],
+            unsure[len(labels) :],
+        )
+        start = count = 0
         while start < len(labels):
             out, raw = labels[start : start + _BLOCK], values[start * stride :]
             n = min(len(out), _BLOCK)
@@ -69,20 +66,25 @@ def _screen(stride: int) -> Callable[..., None]:
             for i in range(n):
                 x, y, z, best = work[_X + i], work[_Y + i], work[_Z + i], work[_BEST + i]
                 cost = best + (x - x0) * (x - x0) + (y - y0) * (y - y0) + (z - z0) * (z - z0)
-                sure = (work[_SECOND + i] - best > margin) & (cost + margin < limit)
-                out[i] = np.int32(work[_LABEL + i]) if sure else 0
-                cells[i] = (_along(x) * SIDE + _along(y)) * SIDE + _along(z)
-            for i in range(n):
-                out[i] &= known[cells[i] & (CELLS - 1)]
+                sure = (work[_SECOND + i] - best > margin) & (cost < limit)
+                out[i], cells[i] = np.int32(work[_LABEL + i]), cell_at(x, y, z) if sure else 0
+            for first in range(0, n, _RUN):  # Cell 0 is never known.
+                run, fine = cells[first:], 1
+                for i in range(_RUN):
+                    fine &= known[run[i]]
+                for i in range(0 if fine else min(_RUN, n - first)):
+                    unsure[count] = start + first + i
+                    count += 1 - known[run[i]]
             start += _BLOCK
+        return count
 
-    return kernel(screen, stride, fastmath=True)
+    return kernel(screen, stride, cell_at, fastmath=True)
 
 
 def make_screen(
     centers: Floats, value_range: ValueRange, known: Cells | None, limit: float
-) -> Callable[[Values, Bytes], None]:
-    """Return a function that labels rows of pixels from 1, where it is sure of them.
+) -> Callable[[Values, Bytes], Values]:
+    """Return a function that labels rows of pixels from 1, and returns those it is unsure of.
 
     It is sure only of pixels in ``known`` cells that cost less than ``limit``.
     """
@@ -100,12 +102,17 @@ def make_screen(
     size = 2 + abs(low) / (high - low) + np.abs(centers).max()
     margin = 16 * 2.0**-24 * size * np.abs(slopes).sum(axis=1).max()
     scale = 1 / (high - low)
-    with np.errstate(over="ignore"):
-        setup = np.array([scale, -low * scale, margin, limit, *middle], f32)
-    table = _INNER_CELLS if known is None else _INNER_CELLS * known[0]
+    setup = np.zeros(_SETUP + 6 * _BLOCK, f32)
+    setup[:7] = scale, -low * scale, margin, min(limit - margin, 1e30), *middle
+    table = _INNER_CELLS if known is None else _INNER_CELLS & known[0]
 
-    def run(rows: Values, labels: Bytes) -> None:
-        work, cells = np.zeros(6 * _BLOCK, f32), np.empty(_BLOCK, np.uint16)
-        _screen(rows.shape[1])(rows.reshape(-1), setup, planes, table, labels, work, cells)
+    def run(rows: Values, labels: Bytes) -> Values:
+        # The kernel takes the ends of these two arrays as its scratch space.
+        unsure = np.empty(len(labels) + _BLOCK, np.uint32)
+        unsure[len(labels) :] = 0
+        count = _screen(rows.shape[1])(
+            rows.reshape(-1), setup.copy(), planes, table.view(np.uint8), labels, unsure
+        )
+        return unsure[:count].astype(np.intp)
 
     return run

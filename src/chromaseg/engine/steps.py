@@ -9,139 +9,200 @@ from functools import cache
 
 import numpy as np
 
-from chromaseg.jit import Bytes, Floats, Indices, Values, kernel
+from chromaseg.engine.reduce import Cloud
+from chromaseg.jit import Bytes, Floats, kernel, summing
 from chromaseg.metrics import CenterRule, Cost, Metric
+from chromaseg.metrics.centers import dot
+from chromaseg.metrics.costs import TINY, clear
 
 _BLOCK = 1024
+# A step of up to twice the way to the mean still lowers the cost, and a long one saves rounds.
+_OVERSHOOT = 1.7
+_NOTHING = np.empty(0)
+_NO_ROWS = np.empty((0, 0))
+
+
+@summing
+def _move_to_means(
+    points: Floats, weights: Floats, labels: Bytes, centers: Floats, step: float, sums: Floats
+) -> None:
+    """Move centres ``step`` of the way to their means. ``sums`` has a row for each, weight last."""
+    features = len(points)
+    for j in range(len(centers)):
+        clear(sums[j])
+    if features == 3:
+        for i in range(len(weights)):
+            j, w = labels[i], weights[i]
+            x, y, z = w * points[0, i], w * points[1, i], w * points[2, i]
+            sums[j, 0], sums[j, 1], sums[j, 2], sums[j, 3] = (
+                sums[j, 0] + x,
+                sums[j, 1] + y,
+                sums[j, 2] + z,
+                sums[j, 3] + w,
+            )
+    else:
+        for i in range(len(weights)):
+            j, w = labels[i], weights[i]
+            sums[j, features] += w
+            for f in range(features):
+                sums[j, f] += w * points[f, i]
+    for j in range(len(centers)):
+        for f in range(features if sums[j, features] > 0 else 0):
+            mean = sums[j, f] / sums[j, features]
+            centers[j, f] = mean + (step - 1) * (mean - centers[j, f]) if step != 1 else mean
+
+
+@summing
+def _normalize(centers: Floats) -> None:
+    for j in range(len(centers)):
+        length = math.sqrt(dot(centers[j], centers[j])) + TINY
+        for f in range(centers.shape[1]):
+            centers[j, f] /= length
+
+
+@summing
+def _group(points: Floats, weights: Floats, labels: Bytes, grouped: Floats, ends: Floats) -> None:
+    """Sort points, and their weights in a last row, by label. ``ends`` gets where each label ends."""
+    clear(ends)
+    for i in range(len(weights)):
+        ends[labels[i] + 1] += 1
+    for j in range(1, len(ends)):
+        ends[j] += ends[j - 1]
+    for i in range(len(weights)):
+        place = np.uint64(ends[labels[i]])
+        ends[labels[i]] += 1
+        grouped[len(points), place] = weights[i]
+        for f in range(len(points)):
+            grouped[f, place] = points[f, i]
 
 
 @cache
-def _nearest(cost: Cost) -> Callable[..., None]:
-    def nearest(
-        points: Floats, centers: Floats, p: float, labels: Bytes, costs: Floats, work: Floats
-    ) -> None:
-        for run in range(len(centers)):
+def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[..., float]:
+    def lloyd(
+        points: Floats,
+        weights: Floats,
+        centers: Floats,
+        p: float,
+        tolerance: float,
+        rounds: int,
+        labels: Bytes,
+        costs: Floats,
+        sums: Floats,
+        work: Floats,
+    ) -> float:
+        previous, step = math.inf, 1.0
+        while True:
             start = 0
-            while start < points.shape[1]:
-                least, found = costs[run, start : start + _BLOCK], labels[run, start:]
-                out = work[: len(least)]
-                for j in range(centers.shape[1]):
-                    cost(points, start, centers[run, j], p, out)
+            while start < len(labels):
+                least, found = costs[start : start + _BLOCK], labels[start:]
+                out = work[0, : len(least)]
+                for j in range(len(centers)):
+                    cost(points, start, centers[j], p, out)
                     for i in range(len(out)):
                         closer = (out[i] < least[i]) | (j == 0)
                         least[i] = out[i] if closer else least[i]
                         found[i] = j if closer else found[i]
                 start += _BLOCK
+            total = dot(costs, weights)
+            if not rounds:
+                return total
+            rounds = rounds - 1 if total * (1 + tolerance) < previous else 0
+            if rule is None:
+                _move_to_means(points, weights, labels, centers, step if rounds else 1.0, sums)
+                if on_sphere:
+                    _normalize(centers)
+                elif tolerance:
+                    step = _OVERSHOOT
+            else:
+                ends = work[4, : len(centers) + 1]
+                _group(points, weights, labels, sums, ends)
+                for j in range(len(centers)):
+                    first, last = int(ends[j - 1]) if j else 0, int(ends[j])
+                    if last > first:
+                        rule(sums, first, sums[len(points), first:last], centers[j], p, work)
+            previous = total
 
-    return kernel(nearest, cost)
+    return kernel(lloyd, cost, rule, on_sphere)
 
 
 def nearest(points: Floats, centers: Floats, metric: Metric, p: float) -> tuple[Bytes, Floats]:
     """Return the index of each point's nearest centre, the first if several tie, and its cost."""
-    shape = len(centers), points.shape[1]
-    labels, costs = np.empty(shape, np.uint8), np.empty(shape)
-    _nearest(metric.cost)(points, centers, p, labels, costs, np.empty(_BLOCK))
+    if centers.ndim == 3:  # SHIM
+        return tuple(map(np.array, zip(*(nearest(points, c, metric, p) for c in centers))))
+    labels, costs = np.empty(points.shape[1], np.uint8), np.empty(points.shape[1])
+    lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
+    lloyd(points, _NOTHING, centers, p, 0.0, 0, labels, costs, _NO_ROWS, np.empty((1, _BLOCK)))
     return labels, costs
 
 
-@kernel
-def _means(points: Floats, weights: Floats, labels: Bytes, means: Floats, sums: Floats) -> None:
-    features = len(points)
-    for run in range(len(labels)):
-        for i in range(len(weights)):
-            j, weight = labels[run, i], weights[i]
-            sums[run, j, features] += weight
-            for f in range(features):
-                sums[run, j, f] += weight * points[f, i]
-        for j in range(means.shape[1]):
-            for f in range(features if sums[run, j, features] > 0 else 0):
-                means[run, j, f] = sums[run, j, f] / sums[run, j, features]
+def descend(
+    cloud: Cloud, centers: Floats, metric: Metric, p: float, tolerance: float, rounds: int
+) -> list[float]:
+    """Run Lloyd's iteration on each start, in place, and return the cost that each ends with.
 
-
-def move_to_means(points: Floats, weights: Floats, labels: Bytes, centers: Floats) -> Floats:
-    """Put each centre that has points at their mean. Returns the weight of each cluster."""
-    runs, k, features = centers.shape
-    sums = np.zeros((runs, k, features + 1))
-    _means(points, weights, labels, centers, sums)
-    return sums[..., features]
+    It stops after ``rounds``, or when a round lowers the cost by no more than ``tolerance`` of it.
+    """
+    points, weights = cloud
+    (features, n), k = points.shape, centers.shape[1]
+    labels, costs = np.empty(n, np.uint8), np.empty(n)
+    if metric.center is None:
+        sums, work = np.empty((k, features + 1)), np.empty((1, _BLOCK))
+    else:
+        sums, work = np.empty((features + 1, n)), np.empty((5, 2 * n + _BLOCK))
+    lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
+    return [
+        lloyd(points, weights, start, p, tolerance, rounds, labels, costs, sums, work)
+        for start in centers
+    ]
 
 
 @cache
-def _move(rule: CenterRule) -> Callable[..., None]:
-    def move(
-        points: Floats,
-        weights: Floats,
-        labels: Bytes,
-        centers: Floats,
-        p: float,
-        order: Indices,
-        grouped: Floats,
-        work: Floats,
+def _seed(cost: Cost) -> Callable[..., None]:
+    def seed(
+        points: Floats, weights: Floats, luck: Floats, p: float, centers: Floats, work: Floats
     ) -> None:
-        features = len(points)
-        for run in range(len(labels)):
-            for f in range(features + 1):
-                row = points[f] if f < features else weights
-                for i in range(len(weights)):
-                    grouped[f, i] = row[order[run, i]]
-            start = 0
-            for stop in range(1, len(weights) + 1):
-                j = labels[run, order[run, start]]
-                if stop == len(weights) or labels[run, order[run, stop]] != j:
-                    rule(grouped, start, grouped[features, start:stop], centers[run, j], p, work)
-                    start = stop
+        least, running, trial, best, candidate = work[0], work[1], work[2], work[3], centers[-1]
+        n = len(weights)
+        for j in range(len(luck)):
+            total = 0.0
+            for i in range(n):
+                total += weights[i] * (least[i] if j else 1.0)
+                running[i] = total
+            lowest = math.inf
+            for attempt in range(luck.shape[1] if j else 1):
+                low, high = 0, n - 1
+                while low < high:
+                    middle = (low + high) >> 1
+                    low, high = (
+                        (low, middle)
+                        if running[middle] > luck[j, attempt] * total
+                        else (middle + 1, high)
+                    )
+                for f in range(len(points)):
+                    candidate[f] = points[f, low]
+                cost(points, 0, candidate, p, trial)
+                for i in range(n if j else 0):
+                    trial[i] = min(trial[i], least[i])
+                reached = dot(trial, weights)
+                if reached < lowest or not attempt:
+                    lowest = reached
+                    for i in range(n):
+                        best[i] = trial[i]
+                    for f in range(len(points)):
+                        centers[j, f] = candidate[f]
+            for i in range(n):
+                least[i] = best[i]
 
-    return kernel(move, rule)
-
-
-def move_centers(
-    points: Floats, weights: Floats, labels: Bytes, centers: Floats, metric: Metric, p: float
-) -> None:
-    """Move each centre that has points by the metric's rule."""
-    features, n = points.shape
-    if metric.center is not None:
-        order = np.argsort(labels, axis=1, kind="stable")
-        grouped, work = np.empty((features + 1, n)), np.empty((4, 2 * n + features + 64))
-        _move(metric.center)(points, weights, labels, centers, p, order, grouped, work)
-        return
-    move_to_means(points, weights, labels, centers)
-    if metric.on_sphere:
-        centers[:] = metric.embed(centers.reshape(-1, features).T).T.reshape(centers.shape)
-
-
-@kernel
-def _draw(costs: Floats, weights: Floats, luck: Floats, chosen: Indices, running: Floats) -> None:
-    for run in range(len(costs)):
-        total = 0.0
-        for i in range(len(weights)):
-            total += weights[i] * costs[run, i]
-            running[i] = total
-        for trial in range(luck.shape[1]):
-            low, high = 0, len(weights) - 1
-            while low < high:
-                middle = (low + high) >> 1
-                if running[middle] > luck[run, trial] * total:
-                    high = middle
-                else:
-                    low = middle + 1
-            chosen[run, trial] = low
+    return kernel(seed, cost)
 
 
-def seed_centers(
-    points: Floats, weights: Floats, k: int, metric: Metric, p: float, luck: Values
-) -> Floats:
-    """Choose starting centres by greedy k-means++. ``luck`` is uniform, (k, starts, trials)."""
-    (features, n), (_, runs, trials) = points.shape, luck.shape
-    centers, every = np.empty((runs, k, features)), np.arange(runs)
-    least, running = np.ones((runs, n)), np.empty(n)
-    for j in range(k):
-        chosen = np.empty((runs, trials if j else 1), np.intp)
-        _draw(least, weights, np.ascontiguousarray(luck[j, :, : chosen.shape[1]]), chosen, running)
-        candidates = points.T.take(chosen, axis=0)
-        costs = nearest(points, candidates.reshape(-1, 1, features), metric, p)[1].reshape(
-            runs, -1, n
-        )
-        np.minimum(costs, least[:, None] if j else math.inf, out=costs)
-        best = np.einsum("rtn,n->rt", costs, weights).argmin(axis=1)
-        centers[:, j], least = candidates[every, best], costs[every, best]
-    return centers
+def seed_centers(cloud: Cloud, metric: Metric, p: float, luck: Floats) -> Floats:
+    """Choose starting centres by greedy k-means++. ``luck`` is uniform, (starts, k, attempts)."""
+    points, weights = cloud
+    centers, work = (
+        np.empty((len(luck), luck.shape[1] + 1, len(points))),
+        np.empty((4, len(weights))),
+    )
+    for own, start in zip(luck, centers, strict=True):
+        _seed(metric.cost)(points, weights, own, p, start, work)
+    return centers[:, :-1].copy()

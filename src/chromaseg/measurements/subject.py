@@ -11,7 +11,7 @@ from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.jit import Values
 from chromaseg.labelled import Labelled, restricted, with_labels
 from chromaseg.model import Model
-from chromaseg.pixels import Spacing, as_pixels, checked_plane, checked_spacing
+from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_plane, checked_spacing
 from chromaseg.polygons import PolygonMask, within
 from chromaseg.representations import Context
 from chromaseg.result import Result
@@ -124,7 +124,7 @@ def class_labels(labels: Values) -> Values:
 
 
 def subject_of(
-    source: Result | Array | Image,
+    source: Result | Array | Image | Pixels,
     labels: Array | None = None,
     *,
     model: Model | None = None,

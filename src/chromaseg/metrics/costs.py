@@ -29,10 +29,15 @@ def power(x: float, p: float) -> float:
 @helper
 def squared_euclidean(points: Floats, start: int, center: Floats, p: float, out: Floats) -> None:
     """Σ(x − c)²"""
-    for f in range(len(center)):
-        x, c = points[f, start:], center[f]
+    # Three features at a time, which for colours is a single pass. Missing ones get no weight.
+    last = len(center) - 1
+    for f in range(0, last + 1, 3):
+        g, h = min(f + 1, last), min(f + 2, last)
+        x, y, z = points[f, start:], points[g, start:], points[h, start:]
+        cx, cy, cz, wy, wz = center[f], center[g], center[h], float(g - f), float(h - g)
         for i in range(len(out)):
-            out[i] = (out[i] if f else 0.0) + (x[i] - c) * (x[i] - c)
+            dx, dy, dz = x[i] - cx, wy * (y[i] - cy), wz * (z[i] - cz)
+            out[i] = (out[i] if f else 0.0) + dx * dx + dy * dy + dz * dz
 
 
 @helper

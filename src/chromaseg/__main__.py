@@ -1,0 +1,5 @@
+"""``python -m chromaseg``, for where the command is not on the path."""
+
+from chromaseg.cli import app
+
+app(prog_name="chromaseg")

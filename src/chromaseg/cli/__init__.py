@@ -1,0 +1,279 @@
+"""The ``chromaseg`` command."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import chromaseg
+from chromaseg.cli import options as o
+from chromaseg.cli.console import report_failures, running, say
+from chromaseg.files.tables import write_csv
+from chromaseg.preview import preview_of
+from chromaseg.search.comparing import comparisons, summarize_comparison
+from chromaseg.settings import Settings
+from chromaseg.study.inputs import Input, find_inputs, label_image, sidecar
+from chromaseg.study.one_image import Outputs
+from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, write_comparison
+from chromaseg.study.running import run_study
+
+app = typer.Typer(
+    help="Segment colour and stain images by k-means, and measure the result.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+OutFolder = Annotated[
+    Path, o.option(o.OUTPUT, "Folder for the results.", "--out", "-o", file_okay=False)
+]
+OutModel = Annotated[
+    Path, o.option(o.OUTPUT, "The model file to write.", "--out", "-o", dir_okay=False)
+]
+
+
+def _refuse_to_replace(overwrite: bool, *paths: Path) -> None:
+    for path in paths:
+        if path.exists() and not overwrite:
+            raise ValueError(f"{path} already exists. Choose another name, or give --overwrite.")
+
+
+@app.command()
+def gui(
+    files: Annotated[list[Path] | None, typer.Argument(help="Images to open.", exists=True)] = None,
+) -> None:
+    """Open napari with the widget, on your images or on a sample."""
+    from chromaseg.plugin.launch import launch
+
+    try:
+        launch(files or [])
+    except ValueError as error:
+        say(f"Error: {error}", "red", error=True)
+        raise typer.Exit(2) from None
+
+
+@app.command()
+def segment(
+    paths: o.Paths,
+    out: OutFolder,
+    model: Annotated[
+        Path | None, o.option(o.CLUSTERING, "Apply this saved model instead of fitting one.")
+    ] = None,
+    k: o.K = None,
+    metric: o.Metric = None,
+    representation: o.Representation = None,
+    preset: o.Preset = None,
+    p: o.P = None,
+    standardize: o.Standardize = False,
+    smoothing: o.Smoothing = None,
+    features: o.Features = None,
+    white: o.White = None,
+    seed: o.Seed = None,
+    classes: o.Classes = None,
+    ignore: o.Ignore = None,
+    majority: o.Majority = None,
+    fill_holes: o.FillHoles = None,
+    min_size: o.MinSize = None,
+    split: o.Split = None,
+    object_classes: o.ObjectClasses = None,
+    regions: o.RegionsPath = None,
+    exclude: o.ExcludePath = None,
+    pixel_size: o.PixelSize = None,
+    value_range: o.Range = None,
+    channel_axis: o.ChannelAxis = None,
+    scheduler: o.Scheduler = None,
+    overlay: Annotated[
+        bool, o.option(o.OUTPUT, "Write a picture with a legend for each image.", default="on")
+    ] = Outputs.overlay,
+    objects: Annotated[
+        bool, o.option(o.OUTPUT, "Count objects, and list them in objects.csv.", "--objects")
+    ] = Outputs.objects,
+    outlines: Annotated[
+        bool, o.option(o.OUTPUT, "Write outlines as GeoJSON for QuPath.", "--outlines")
+    ] = Outputs.outlines,
+    zarr: Annotated[
+        bool, o.option(o.OUTPUT, "Write labels as OME-Zarr instead of TIFF.", "--zarr")
+    ] = Outputs.zarr,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Label and measure images with one model, and write tables and a report.
+
+    Run it again to resume. Example: chromaseg segment slides/ --model dab.json --out results/
+    """
+    values = locals()
+    with running(scheduler):
+        outputs = Outputs(overlay, objects, outlines, zarr)
+        study = run_study(
+            paths, out, o.recipe_from(values), o.opener_from(values), outputs, overwrite
+        )
+    for note in study.notes:
+        say(note, "yellow", error=True)
+    for name, flags in study.flagged.items():
+        say(f"Flagged {name}: {' '.join(flags)}", "yellow", error=True)
+    earlier = f" ({study.resumed} more were already done)" if study.resumed else ""
+    say(
+        f"Segmented {study.done} image(s){earlier}. See {out / 'report.html'} and {out / 'measurements.csv'}."
+    )
+    report_failures(study.failed)
+
+
+def _save(model: "chromaseg.Model", notes: tuple[str, ...], out: Path) -> None:
+    model.save(out)
+    for note in notes:
+        say(note, "yellow", error=True)
+    for entry in model.classes:
+        color, share = (
+            model.swatch(entry.name),
+            model.shares[[number - 1 for number in entry.clusters]].sum(),
+        )
+        say(f"{entry.label:3}  {color}  {share:6.1%}  {entry.name}{' (ignored)' * entry.ignored}")
+    say(f"Wrote {out}.")
+
+
+@app.command()
+def fit(
+    paths: o.Paths,
+    out: OutModel,
+    k: o.K = None,
+    metric: o.Metric = None,
+    representation: o.Representation = None,
+    preset: o.Preset = None,
+    p: o.P = None,
+    standardize: o.Standardize = False,
+    smoothing: o.Smoothing = None,
+    features: o.Features = None,
+    white: o.White = None,
+    seed: o.Seed = None,
+    classes: o.Classes = None,
+    ignore: o.Ignore = None,
+    majority: o.Majority = None,
+    fill_holes: o.FillHoles = None,
+    min_size: o.MinSize = None,
+    split: o.Split = None,
+    object_classes: o.ObjectClasses = None,
+    regions: o.RegionsPath = None,
+    exclude: o.ExcludePath = None,
+    pixel_size: o.PixelSize = None,
+    value_range: o.Range = None,
+    channel_axis: o.ChannelAxis = None,
+    scheduler: o.Scheduler = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Fit one model on the pooled images, list its classes, and save it.
+
+    Example: chromaseg fit slides/ -k 4 --class DAB=1 --class glass=4 --ignore glass --out dab.json
+    """
+    values, failed = locals(), dict[str, str]()
+    with running(scheduler):
+        _refuse_to_replace(overwrite, out)
+        fitted = o.recipe_from(values).make(
+            find_inputs(paths, [regions, exclude]), o.opener_from(values), failed
+        )
+        _save(fitted.model, fitted.notes, out)
+    report_failures(failed)
+
+
+@app.command()
+def teach(
+    image: Annotated[Path, typer.Argument(help="The image.")],
+    strokes: Annotated[
+        Path,
+        typer.Argument(help="A label image of strokes: 1, 2, … and 0 where nothing is painted."),
+    ],
+    out: OutModel,
+    pixel_size: o.PixelSize = None,
+    value_range: o.Range = None,
+    channel_axis: o.ChannelAxis = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Learn a model from a few painted strokes, and save it."""
+    opener = o.opener_from(locals())
+    with running():
+        _refuse_to_replace(overwrite, out)
+        pixels = opener.pixels(Input(image, image.name))
+        result = chromaseg.teach(pixels, label_image(strokes, pixels.shape))
+        _save(result.model, result.notes, out)
+
+
+@app.command()
+def compare(
+    paths: o.Paths,
+    out: OutFolder,
+    k: Annotated[
+        str,
+        o.option(
+            o.CLUSTERING, "Numbers of clusters, such as 3,4,5.", "-k", "--k", default=Settings.k
+        ),
+    ] = str(Settings.k),
+    metric: Annotated[
+        list[str] | None,
+        o.option(o.CLUSTERING, "A metric to try; repeat for more.", default="the papers'"),
+    ] = None,
+    representation: Annotated[
+        list[str] | None, o.option(o.CLUSTERING, "A representation to try; repeat for more.")
+    ] = None,
+    p: o.P = None,
+    standardize: o.Standardize = False,
+    smoothing: o.Smoothing = None,
+    seed: o.Seed = None,
+    reference: Annotated[
+        Path | None,
+        o.option(
+            o.IMAGES,
+            "True labels to score against: an image, or a folder with one for each.",
+            exists=True,
+        ),
+    ] = None,
+    regions: o.RegionsPath = None,
+    exclude: o.ExcludePath = None,
+    value_range: o.Range = None,
+    channel_axis: o.ChannelAxis = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Try many metrics and representations, and write compare.csv and compare.html."""
+    import pandas as pd
+
+    opener, failed, rows, pictures = o.opener_from(locals()), dict[str, str](), [], []
+    with running():
+        _refuse_to_replace(overwrite, out / "compare.csv", out / "compare.html")
+        options: dict[str, Any] = o.settings_from(
+            {"p": p, "standardize": standardize, "smoothing": smoothing, "seed": seed}
+        )
+        run = partial(
+            comparisons,
+            k=o.numbers(k, int, "-k"),
+            metrics=_listed(metric),
+            representations=_listed(representation),
+            **options,
+        )
+        for entry in find_inputs(paths, [out, regions, exclude, reference]):
+            try:
+                pixels, truth = opener.pixels(entry), sidecar(reference, entry.name)
+                if reference and not truth:
+                    raise ValueError(f"{reference} has no label image of that name.")
+                for row, result in run(
+                    pixels, reference=truth and label_image(truth, pixels.shape)
+                ):
+                    pictures.append(
+                        thumbnails(
+                            preview_of(result.labelled(), result.model.classes, THUMBNAIL_SIDE)
+                        )
+                    )
+                    rows.append({"image": entry.name, **row})
+            except (ValueError, OSError) as error:
+                failed[entry.name] = str(error)
+        if rows:
+            table = pd.DataFrame(rows)
+            write_csv(out / "compare.csv", table)
+            write_comparison(out / "compare.html", table, pictures)
+            best = summarize_comparison(table).iloc[0]
+            say(
+                f"By {best.ranked_by}, first is {best.metric} in {best.representation} with k={best.k}. See {out / 'compare.html'}."
+            )
+    report_failures(failed)
+
+
+def _listed(given: list[str] | None) -> list[str] | None:
+    return [name for names in given for name in names.split(",")] if given else None

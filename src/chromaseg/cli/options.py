@@ -1,0 +1,209 @@
+"""The options that several commands share, and their meaning in the library's terms."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+from chromaseg.metrics import METRICS
+from chromaseg.modelfile import load_model
+from chromaseg.representations import REPRESENTATIONS
+from chromaseg.search.presets import PRESETS
+from chromaseg.settings import Settings
+from chromaseg.spatial import SPATIAL_FEATURES
+from chromaseg.study.inputs import Opener
+from chromaseg.study.running import Recipe
+
+CLUSTERING, CLASSES, IMAGES, OUTPUT = (
+    "Clustering",
+    "Classes and clean-up",
+    "Images and regions",
+    "Output",
+)
+
+
+def option(panel: str, text: str, *names: str, default: object = None, **more: Any) -> Any:
+    """Declare an option. Unset options are None, so that the library's defaults apply."""
+    shown = False if default is None else str(default)
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=shown, **more)
+
+
+Paths: TypeAlias = Annotated[
+    list[Path], typer.Argument(help="Image files, or folders of them.", show_default=False)
+]
+K: TypeAlias = Annotated[
+    str | None,
+    option(
+        CLUSTERING,
+        "Number of clusters, 1 to 255, or 'auto'.",
+        "-k",
+        "--k",
+        default=Settings.k,
+        metavar="N",
+    ),
+]
+Metric: TypeAlias = Annotated[
+    str | None,
+    option(CLUSTERING, f"One of: {', '.join(METRICS)}.", default=Settings.metric, metavar="NAME"),
+]
+Representation: TypeAlias = Annotated[
+    str | None,
+    option(
+        CLUSTERING,
+        f"One of: {', '.join(REPRESENTATIONS)}. Join several with '+', also with: {', '.join(SPATIAL_FEATURES)}.",
+        default="rgb, channels or lab, to suit",
+        metavar="NAME",
+    ),
+]
+Preset: TypeAlias = Annotated[
+    str | None,
+    option(CLUSTERING, f"Start from the settings for: {', '.join(PRESETS)}.", metavar="NAME"),
+]
+P: TypeAlias = Annotated[
+    float | None,
+    option(CLUSTERING, "Exponent of minkowski, 1 to 16.", "-p", "--p", default=Settings.p),
+]
+Standardize: TypeAlias = Annotated[
+    bool, option(CLUSTERING, "Divide each feature by its standard deviation.", "--standardize")
+]
+Smoothing: TypeAlias = Annotated[
+    float | None, option(CLUSTERING, "Gaussian sigma in pixels, before clustering.")
+]
+Features: TypeAlias = Annotated[
+    int | None, option(CLUSTERING, "Keep this many features, the most varied.")
+]
+White: TypeAlias = Annotated[
+    str | None,
+    option(CLUSTERING, "Incident light for 'od', such as 240,238,235.", metavar="VALUES"),
+]
+Seed: TypeAlias = Annotated[
+    int | None, option(CLUSTERING, "The same seed gives the same result.", default=Settings.seed)
+]
+
+Classes: TypeAlias = Annotated[
+    list[str] | None,
+    option(
+        CLASSES,
+        "Name and merge clusters, as in DAB=1,2. Repeat for each class.",
+        "--class",
+        metavar="NAME=N,…",
+    ),
+]
+Ignore: TypeAlias = Annotated[
+    list[str] | None,
+    option(CLASSES, "Leave a class, such as glass, out of the fractions.", metavar="CLASS"),
+]
+Majority: TypeAlias = Annotated[
+    int | None, option(CLASSES, "Radius in pixels of a majority filter.")
+]
+FillHoles: TypeAlias = Annotated[
+    float | None, option(CLASSES, "Fill holes up to this area: µm² if calibrated, else pixels.")
+]
+MinSize: TypeAlias = Annotated[float | None, option(CLASSES, "Remove objects below this area.")]
+Split: TypeAlias = Annotated[
+    float | None, option(CLASSES, "Split touching objects whose centres are this far apart.")
+]
+ObjectClasses: TypeAlias = Annotated[
+    list[str] | None,
+    option(
+        CLASSES,
+        "A class whose objects are cleaned up, listed and outlined.",
+        "--object-class",
+        default="all that are not ignored",
+        metavar="CLASS",
+    ),
+]
+
+RegionsPath: TypeAlias = Annotated[
+    Path | None,
+    option(
+        IMAGES,
+        "Measure each region: a GeoJSON file or label image, or a folder with one named after each image.",
+        exists=True,
+        resolve_path=True,
+    ),
+]
+ExcludePath: TypeAlias = Annotated[
+    Path | None,
+    option(IMAGES, "Areas to leave out, given like --regions.", exists=True, resolve_path=True),
+]
+PixelSize: TypeAlias = Annotated[
+    float | None, option(IMAGES, "Pixel width in µm, in place of the files' own.")
+]
+Range: TypeAlias = Annotated[
+    tuple[float, float] | None,
+    option(IMAGES, "The values of black and full scale.", metavar="LOW HIGH"),
+]
+ChannelAxis: TypeAlias = Annotated[
+    int | None, option(IMAGES, "The axis that holds channels, for stacks whose files do not say.")
+]
+Scheduler: TypeAlias = Annotated[
+    str | None,
+    option(IMAGES, "Run on the dask.distributed cluster at this address.", metavar="ADDRESS"),
+]
+Overwrite: TypeAlias = Annotated[bool, option(OUTPUT, "Replace earlier results.", "--overwrite")]
+
+
+def numbers(text: str, kind: type, name: str) -> list[Any]:
+    try:
+        return [kind(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{name} takes numbers with commas between them, not {text!r}.") from None
+
+
+def _given(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {
+        name: values[name]
+        for name in names
+        if values.get(name) is not None and values[name] is not False
+    }
+
+
+def settings_from(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the clustering options that were given, over those of the preset."""
+    if (preset := values.get("preset")) and preset not in PRESETS:
+        raise ValueError(f"Unknown preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+    settings = PRESETS[preset].options if preset else {}
+    settings |= _given(
+        values, "k", "metric", "representation", "p", "standardize", "smoothing", "features", "seed"
+    )
+    if isinstance(settings.get("k"), str) and settings["k"].isdecimal():
+        settings["k"] = int(settings["k"])
+    if values.get("white"):
+        settings["white"] = numbers(values["white"], float, "--white")
+    return settings
+
+
+def recipe_from(values: dict[str, Any]) -> Recipe:
+    """Turn a command's arguments into the recipe for its model."""
+    settings: Any = settings_from(values)
+    model = load_model(values["model"]) if values.get("model") else None
+    if model and settings:
+        raise ValueError(f"--model brings its own settings. Leave out: {', '.join(settings)}.")
+    groups: dict[str, list[int]] = {}
+    for text in values["classes"] or ():
+        name, equals, clusters = text.rpartition("=")
+        if not equals:
+            raise ValueError(
+                f"--class takes a name and cluster numbers, as in DAB=1,2, not {text!r}."
+            )
+        groups.setdefault(name, []).extend(numbers(clusters, int, "--class"))
+    classes: dict[str, Any] = {"classes": groups, "ignore": list(values["ignore"] or ())}
+    if model and not groups:
+        classes = model.class_arguments() | {"ignore": classes["ignore"]}
+    cleanup = _given(values, "majority", "fill_holes", "min_size", "split")
+    if values["object_classes"]:
+        cleanup["classes"] = list(values["object_classes"])
+    return Recipe(
+        model,
+        settings.pop("k", Settings.k),
+        settings,
+        classes if groups or values["ignore"] else {},
+        cleanup,
+    )
+
+
+def opener_from(values: dict[str, Any]) -> Opener:
+    return Opener(
+        **_given(values, "regions", "exclude", "pixel_size", "value_range", "channel_axis")
+    )

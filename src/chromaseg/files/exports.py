@@ -1,0 +1,80 @@
+"""Saving a result as labels, as an overlay with a legend, or as outlines."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from os import PathLike
+
+from chromaseg.classes import PixelClass, check_names
+from chromaseg.files.atomic import atomic
+from chromaseg.files.labels import write_labels
+from chromaseg.files.overlay import overlay
+from chromaseg.image import MICROMETRES, PIXELS, Image
+from chromaseg.pixels import Pixels
+from chromaseg.preview import Preview, preview_of
+from chromaseg.result import Result
+from chromaseg.tiles import Array
+
+OVERLAY_SIDE = 2048
+
+FilePath = str | PathLike[str]
+
+
+def described(pixels: Pixels) -> Image:
+    """Return an image's description with the pixel size and axes that were used for it."""
+    unit = MICROMETRES if pixels.spacing else PIXELS
+    return replace(
+        pixels.image, spacing=pixels.spacing, unit=unit, spatial_ndim=pixels.spatial_ndim
+    )
+
+
+def label_colors(classes: Sequence[PixelClass]) -> list[tuple[float, float, float]]:
+    """Return the colour of every label up to the highest."""
+    colors = {entry.label: entry.rgb for entry in classes}
+    return [colors.get(label, (0.0, 0.0, 0.0)) for label in range(1, max(colors) + 1)]
+
+
+def save_labels(path: FilePath, result: Result) -> None:
+    """Write a result's labels with their pixel size, as TIFF or, for a ``.zarr`` path, OME-Zarr."""
+    write_labels(
+        path,
+        result.labels,
+        like=described(result.pixels),
+        colors=label_colors(result.model.classes),
+    )
+
+
+def write_overlay(path: FilePath, preview: Preview) -> None:
+    names, colors = (
+        [entry.name for entry in preview.classes],
+        [entry.rgb for entry in preview.classes],
+    )
+    with atomic(path) as temporary:
+        overlay(preview.picture, preview.places, colors, names).save(
+            temporary, "PNG", compress_level=1
+        )
+
+
+def save_overlay(path: FilePath, result: Result) -> None:
+    """Write a PNG of the image tinted by its classes, with a legend, at most 2,048 pixels wide."""
+    write_overlay(path, preview_of(result.labelled(), result.model.classes, OVERLAY_SIDE))
+
+
+def write_outlines(
+    path: FilePath, labels: Array, classes: Sequence[PixelClass], names: Collection[str] | None
+) -> None:
+    from chromaseg.files.geojson import write_geojson
+
+    names = [names] if isinstance(names, str) else names
+    check_names(names or (), [entry.name for entry in classes])
+    chosen = [entry for entry in classes if (entry.name in names if names else not entry.ignored)]
+    write_geojson(
+        path,
+        labels,
+        {one.label: one.name for one in chosen},
+        {one.label: one.rgb for one in chosen},
+    )
+
+
+def save_outlines(path: FilePath, result: Result, classes: Collection[str] | None = None) -> None:
+    """Write GeoJSON for QuPath: each piece of the named classes, or of all that are not ignored."""
+    write_outlines(path, result.labels, result.model.classes, classes)

@@ -1,0 +1,241 @@
+"""The tab that tries many configurations, and shows them as a gallery and a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from magicgui.widgets import CheckBox, LineEdit
+from napari import layers as napari_layers
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QColor, QIcon
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
+
+from chromaseg.files.tables import write_csv
+from chromaseg.jit import Bytes
+from chromaseg.measurements.subject import Row
+from chromaseg.metrics import METRICS
+from chromaseg.plugin.input_panel import InputPanel, offer_layers
+from chromaseg.plugin.parts import (
+    Cell,
+    ask_to_save,
+    attempt,
+    button,
+    choice,
+    form,
+    page,
+    pixmap,
+    plain_tip,
+    row,
+    set_columns,
+    table,
+)
+from chromaseg.plugin.regions import Selection, labels_on
+from chromaseg.plugin.segment_tab import SegmentTab
+from chromaseg.plugin.session import Input, Session
+from chromaseg.plugin.source import source_of
+from chromaseg.preview import preview_of
+from chromaseg.representations import REPRESENTATIONS
+from chromaseg.search.comparing import best_rows, comparisons, summarize_comparison
+from chromaseg.settings import Settings
+from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, write_comparison
+
+_ICON = QSize(92, 72)
+_GRIDS = ("the papers' configurations", "every metric", "every representation", "every valid pair")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    row: Row
+    settings: Settings
+    picture: Bytes
+    thumbnails: list[str]
+
+
+def _compare(images: dict[str, Input], value_range: Any, **grid: Any) -> Iterator[_Entry]:
+    opened = {name: partial(given.pixels, value_range) for name, given in images.items()}
+    for found, result in comparisons(
+        opened if len(images) > 1 else next(iter(opened.values()))(), **grid
+    ):
+        preview = preview_of(result.labelled(), result.model.classes, THUMBNAIL_SIDE)
+        yield _Entry(found, result.model.settings, preview.painted(), thumbnails(preview))
+
+
+class CompareTab:
+    """Runs a grid of configurations. A click on one adopts it."""
+
+    def __init__(self, session: Session, inputs: InputPanel, main: SegmentTab) -> None:
+        self.session, self.inputs, self.main = session, inputs, main
+        self.entries: list[_Entry] = []
+        self.grid = choice("Try", "What is not varied is as on the Segment tab.", _GRIDS)
+        self.ks = LineEdit(label="k", tooltip="Numbers of clusters, such as 3 4 6.")
+        self.ks.native.setPlaceholderText("as on the Segment tab")
+        self.reference = choice(
+            "Reference",
+            "True labels. They add Dice, adjusted Rand index and variation of information.",
+        )
+        self.all_images = CheckBox(
+            text="all images",
+            tooltip="Run on every image layer, and say which configuration suits the set.",
+        )
+        self.compare_button = button(
+            session, "Compare", "Segment with each configuration, and score it.", self.compare
+        )
+        self.compare_button.native.setStyleSheet("font-weight: bold")
+        self.export_button = button(
+            session, "Export…", "Save the comparison as a web page or as CSV.", self._ask_to_export
+        )
+        self.gallery, self.table = QListWidget(), table(rows=4)
+        self.gallery.setViewMode(QListWidget.ViewMode.IconMode)
+        self.gallery.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.gallery.setMovement(QListWidget.Movement.Static)
+        self.gallery.setIconSize(_ICON)
+        self.gallery.setGridSize(_ICON + QSize(12, 40))
+        self.gallery.setMinimumHeight(_ICON.height() + 46)
+        self.gallery.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.table.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self._form = form(self.grid, self.ks, self.reference)
+        self.native = page(
+            self._form,
+            row(self.compare_button, self.all_images, self.export_button),
+            self.gallery,
+            self.table,
+            stretch=False,
+        )
+        layout: Any = self.native.widget().layout()  # type: ignore[union-attr]
+        layout.setStretch(2, 4)
+        layout.setStretch(3, 3)
+        for view in self.gallery, self.table:
+            view.itemClicked.connect(
+                lambda item: attempt(
+                    session, partial(self.adopt, item.data(Qt.ItemDataRole.UserRole))
+                )
+            )
+
+    def refresh(self) -> None:
+        offer_layers(self.reference, self.session.viewer, napari_layers.Labels, "none")
+
+    def results(self) -> pd.DataFrame:
+        return pd.DataFrame([entry.row for entry in self.entries])
+
+    def compare(self) -> None:
+        given, options = self.inputs.given(), self.main.settings.options()
+        images = {given.source.layer.name: given}
+        if self.all_images.value:
+            if self.reference.value is not None:
+                raise ValueError(
+                    "A reference belongs to one image. Untick 'all images', or choose no reference."
+                )
+            images = {
+                layer.name: Input(source_of(layer), Selection(), None)
+                for layer in self.inputs.image.choices
+            } | images
+        words = self.ks.value.replace(",", " ").split()
+        if not all(word.isdecimal() for word in words):
+            raise ValueError(
+                f"k takes whole numbers with spaces between them, not {self.ks.value!r}."
+            )
+        metric, representation = options.pop("metric"), options.pop("representation")
+        metrics, representations = dict(
+            zip(
+                _GRIDS,
+                [
+                    (None, None),
+                    (list(METRICS), representation),
+                    (metric, list(REPRESENTATIONS)),
+                    (list(METRICS), list(REPRESENTATIONS)),
+                ],
+                strict=True,
+            )
+        )[self.grid.value]
+        reference = (
+            None if self.reference.value is None else labels_on(self.reference.value, given.source)
+        )
+        options |= {
+            "k": list(map(int, words)) or self.main.settings.k.value,
+            "metrics": metrics,
+            "representations": representations,
+        }
+        self.entries = []
+        self.gallery.clear()
+        self.table.setRowCount(0)
+        work = partial(
+            _compare, images, options.pop("value_range", None), reference=reference, **options
+        )
+        self.session.runner.start("comparing", work, self._add)
+
+    def _add(self, entry: _Entry) -> None:
+        index, found = len(self.entries), entry.row
+        self.entries.append(entry)
+        icon = QIcon(pixmap(entry.picture))
+        item = QListWidgetItem(icon, f"{found['metric']}\u2028{found['representation']}")
+        item.setToolTip(
+            plain_tip(
+                f"{found.get('image', '')} k={found['k']}, {found['metric']}, {found['representation']}. Click to adopt it."
+            )
+        )
+        item.setData(Qt.ItemDataRole.UserRole, index)
+        self.gallery.addItem(item)
+        self.table.setSortingEnabled(False)
+        set_columns(self.table, list(found))
+        self.table.insertRow(index)
+        for column, value in enumerate(found.values()):
+            cell = Cell(value)
+            cell.setData(Qt.ItemDataRole.UserRole, index)
+            self.table.setItem(index, column, cell)
+        self.table.setSortingEnabled(True)
+        self._mark_best()
+
+    def _mark_best(self) -> None:
+        results = self.results()
+        groups = (
+            [group for _, group in results.groupby("image")] if "image" in results else [results]
+        )
+        best = {
+            (index, results.columns.get_loc(name))
+            for group in groups
+            for name, index in best_rows(group).items()
+        }
+        self.table.setSortingEnabled(False)
+        for place in range(self.table.rowCount()):
+            for column in {column for _, column in best}:
+                cell = self.table.item(place, column)
+                marked = (cell.data(Qt.ItemDataRole.UserRole), column) in best
+                if marked != cell.font().bold():
+                    font = cell.font()
+                    font.setBold(marked)
+                    cell.setFont(font)
+                    cell.setData(
+                        Qt.ItemDataRole.BackgroundRole, QColor(0, 158, 115, 130) if marked else None
+                    )
+        self.table.setSortingEnabled(True)
+        message = "The best of each score is green. MSE and SNR always favour Euclidean RGB, so judge by the pictures. Click one to adopt it."
+        if len(groups) > 1:
+            first = summarize_comparison(results).iloc[0]
+            message = f"Over {len(groups)} images, by {first.ranked_by}: {first.metric} in {first.representation}, k={first.k}. {message}"
+        self.session.said.emit(message, False)
+
+    def adopt(self, index: int) -> None:
+        """Take the settings of the ``index``-th result, and segment with them."""
+        self.main.settings.set(self.entries[index].settings)
+        self.main.segment()
+
+    def _ask_to_export(self) -> None:
+        if not self.entries:
+            raise ValueError("Press Compare first.")
+        if path := ask_to_save(
+            self.native, "Export the comparison", "compare.html", "Web page (*.html);;CSV (*.csv)"
+        ):
+            self.export(path)
+
+    def export(self, path: Path) -> None:
+        """Save the comparison: as CSV if the name ends in .csv, and otherwise as a web page."""
+        if Path(path).suffix.lower() == ".csv":
+            write_csv(path, self.results())
+        else:
+            write_comparison(
+                Path(path), self.results(), [entry.thumbnails for entry in self.entries]
+            )
+        self.session.said.emit(f"Saved {path}.", False)

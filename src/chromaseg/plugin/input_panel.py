@@ -1,0 +1,165 @@
+"""The top of the dock: which image, which of its channels, and which part of it."""
+
+from typing import Any
+
+from magicgui.widgets import ComboBox, FloatSpinBox, Select
+from napari import layers as napari_layers
+from psygnal import Signal
+
+from chromaseg.plugin.parts import ROW_HEIGHT, choice, column, folded, form, offer
+from chromaseg.plugin.regions import selection_of
+from chromaseg.plugin.session import Input
+from chromaseg.plugin.source import Layer, levels_of, source_of
+
+
+def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:
+    layers = [(layer.name, layer) for layer in viewer.layers if isinstance(layer, kinds)]
+    offer(box, [(none, None), *layers] if none else layers)
+
+
+class InputPanel:
+    """Chooses the image and its regions."""
+
+    changed = Signal()
+
+    def __init__(self, viewer: Any) -> None:
+        self.viewer = viewer
+        self.image = choice("Image", "The layer to segment.")
+        self.channels = Select(
+            label="Channels",
+            choices=[],
+            tooltip="The layers that are channels of one image. Ctrl-click to choose.",
+        )
+        self.channels.max_height = 3 * ROW_HEIGHT + 6
+        self.stack = choice(
+            "Stack", "What the layer's extra axes are. Separate frames never touch each other."
+        )
+        self.include = choice(
+            "Include", "Use only these shapes or labels, and measure each as a region."
+        )
+        self.exclude = choice(
+            "Exclude", "Leave these shapes or labels out, such as vessels or folds."
+        )
+        self.pixel_size = FloatSpinBox(
+            label="Pixel (µm)",
+            min=0,
+            max=1e6,
+            step=0.0001,
+            tooltip="The width of a pixel, in place of the layer's scale and units.",
+        )
+        self.pixel_size.native.setSpecialValueText("from the layer")
+        self.pixel_size.native.setKeyboardTracking(False)
+        self._forms = (
+            form(self.image, self.channels, self.stack),
+            form(self.include, self.exclude, self.pixel_size),
+        )
+        self.native = column(self._forms[0], folded("Regions and pixel size", self._forms[1]))
+        self._shown: Any = None
+        self.refresh()
+        if isinstance(viewer.layers.selection.active, napari_layers.Image):
+            self.image.value = viewer.layers.selection.active
+            self._describe()
+        self.image.changed.connect(self._describe)
+        for field in (
+            self.image,
+            self.channels,
+            self.stack,
+            self.include,
+            self.exclude,
+            self.pixel_size,
+        ):
+            field.changed.connect(lambda: self.changed.emit())
+
+    @property
+    def layer(self) -> Layer | None:
+        return self.image.value if self.image.choices else None
+
+    @property
+    def color(self) -> bool:
+        """Whether the representations of colour are on offer."""
+        layer, axis = self.layer, self.stack.value
+        return (
+            layer is None
+            or layer.rgb
+            or (isinstance(axis, int) and levels_of(layer)[0].shape[axis] == 3)
+        )
+
+    def refresh(self) -> None:
+        """Follow the viewer's layers."""
+        offer_layers(self.image, self.viewer, napari_layers.Image)
+        for box in self.include, self.exclude:
+            offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
+        self._describe()
+
+    def _siblings(self) -> list[Layer]:
+        """List the grey layers that lie exactly on the chosen one, itself included."""
+        layer = self.layer
+        if layer is None or layer.rgb:
+            return []
+        return [
+            other
+            for other in self.image.choices
+            if not other.rgb
+            and other.data.shape == layer.data.shape
+            and (other.extent.world == layer.extent.world).all()
+        ]
+
+    def _describe(self) -> None:
+        """Offer the channels and axes that the chosen layer has."""
+        layer, siblings = self.layer, self._siblings()
+        shape = () if layer is None else tuple(layer.data.shape[: layer.ndim])
+        shown = id(layer), shape, [(id(other), other.name) for other in siblings]
+        if shown == self._shown:
+            return
+        known = self._shown and self._shown[0] == id(layer)
+        kept = list(self.channels.value) if known else [layer]
+        earlier = {entry[0] for entry in self._shown[2]} if known else set()
+        self._shown = shown
+        # napari blends the channels of one file additively, and leaves separate images opaque.
+        same_file = (
+            [other for other in siblings if other.source.path == layer.source.path]
+            if layer is not None
+            else []
+        )
+        if sum(other.blending != "additive" for other in same_file) > 1:
+            same_file = []
+        with self.channels.changed.blocked():
+            self.channels.choices = []
+            self.channels.choices = [(other.name, other) for other in siblings]
+            self.channels.value = [
+                other
+                for other in siblings
+                if other in kept or (other in same_file and id(other) not in earlier)
+            ]
+        self.channels.visible = len(siblings) > 1
+        axes = (
+            []
+            if layer is None or layer.rgb
+            else [axis for axis, size in enumerate(shape) if size <= 512 and len(shape) > 2]
+        )
+        if not known and self.stack.choices:
+            with self.stack.changed.blocked():
+                self.stack.value = "auto"
+        kinds = [
+            ("as the layer says", "auto"),
+            ("a volume", "volume"),
+            ("separate frames (time)", "frames"),
+        ]
+        offer(
+            self.stack,
+            [*kinds, *((f"{shape[axis]} channels on axis {axis}", axis) for axis in axes)],
+        )
+        self.stack.visible = len(shape) > 2
+
+    def given(self) -> Input:
+        """Return what is chosen now."""
+        layers = [] if self.layer is None else [self.layer]
+        if len(self.channels.choices) > 1 and not isinstance(self.stack.value, int):
+            layers = [layer for layer in self.channels.choices if layer in self.channels.value]
+            if not layers:
+                raise ValueError("Choose at least one of the channels.")
+        pixel_size = self.pixel_size.value or None
+        source = source_of(layers, self.stack.value, pixel_size)
+        return Input(
+            source, selection_of(source, self.include.value, self.exclude.value), pixel_size
+        )

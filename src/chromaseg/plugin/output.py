@@ -1,0 +1,98 @@
+"""Results as Labels layers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from napari.utils.colormaps import DirectLabelColormap
+
+from chromaseg.engine.sampling import LOAD_BYTES
+from chromaseg.measurements.subject import Row
+from chromaseg.model import Model
+from chromaseg.plugin.source import Source
+from chromaseg.result import Result
+from chromaseg.tiles import Array, strided_pyramid
+
+Colors = Literal["distinct", "mean"]
+
+_LONGEST_SINGLE_SCALE = 8192
+
+
+def label_levels(source: Source, result: Result) -> list[Array]:
+    """Return the arrays of a result's layer. Those of a slide are computed only where they are seen."""
+    pixels = result.pixels
+    ndim = len(pixels.shape)
+    if not pixels.lazy:
+        levels = (
+            strided_pyramid(result.labels, ndim)
+            if max(pixels.shape[-2:]) > _LONGEST_SINGLE_SCALE
+            else [result.labels]
+        )
+    elif len(pixels.image.levels) > 1:
+        levels = result.pyramid()
+    elif math.prod(pixels.source.shape) * pixels.dtype.itemsize <= LOAD_BYTES // 4:
+        levels = [np.asarray(result.labels)]
+    else:
+        levels = strided_pyramid(result.labels, ndim)
+    return [source.to_layer(level) for level in levels]
+
+
+def class_color(model: Model, name: str, colors: Colors) -> str:
+    return (
+        model.swatch(name)
+        if colors == "mean"
+        else model.classes[model.class_names.index(name)].color
+    )
+
+
+def colormap(model: Model, colors: Colors) -> DirectLabelColormap:
+    """Colour each class. Labels beyond them, which a user may paint, are white."""
+    table = {entry.label: class_color(model, entry.name, colors) for entry in model.classes}
+    spare = dict.fromkeys(range(1, min(256, max(table) + 9)), "white")
+    return DirectLabelColormap(color_dict={None: "transparent", 0: "transparent", **spare, **table})
+
+
+def features(model: Model, rows: Sequence[Row] = ()) -> pd.DataFrame:
+    """Return a row for every label from 0, since napari's table selects labels by row number."""
+    names = {entry.label: entry.name for entry in model.classes}
+    measured = {row["label"]: row for row in rows}
+    columns = [
+        name
+        for name in (rows[0] if rows else ())
+        if name not in ("region", "frame", "label", "class", "note")
+    ]
+    labels = range(max(names) + 1)
+    return pd.DataFrame(
+        {
+            "index": labels,
+            "class": [names.get(label, "" if label else "left out") for label in labels],
+            **{
+                name: [measured.get(label, {}).get(name, math.nan) for label in labels]
+                for name in columns
+            },
+        }
+    )
+
+
+def layer_options(source: Source, model: Model, colors: Colors) -> dict[str, Any]:
+    """Return all that a result's layer takes besides its data, name and placement."""
+    settings = {
+        **asdict(model.settings),
+        "value_range": model.value_range,
+        "image": [layer.name for layer in source.layers],
+        "model": model,
+    }
+    return {
+        "colormap": colormap(model, colors),
+        "features": features(model),
+        "metadata": {"chromaseg": settings},
+    }
+
+
+def object_features(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Return a row for every object number from 0."""
+    rows = table.drop_duplicates("object").set_index("object").reindex(range(count + 1))
+    return rows.rename_axis("index").reset_index()

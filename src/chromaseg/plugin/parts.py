@@ -1,0 +1,221 @@
+"""Small pieces of interface that the tabs share."""
+
+import html
+import math
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import ComboBox, Container, PushButton, Widget
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QFileDialog,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QScrollArea,
+    QSizePolicy,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+from chromaseg.jit import Bytes
+from chromaseg.plugin.session import Session
+from chromaseg.search.comparing import SCORE_COLUMNS
+
+ROW_HEIGHT = 21
+
+Part = Widget | QWidget
+
+
+def _native(part: Part) -> QWidget:
+    return part if isinstance(part, QWidget) else part.native
+
+
+def attempt(session: Session, action: Callable[[], Any]) -> None:
+    """Do what the user asked, or say in the dock why it cannot be done."""
+    try:
+        action()
+    except (ValueError, OSError) as error:
+        session.said.emit(str(error), True)
+
+
+def button(session: Session, text: str, tooltip: str, action: Callable[[], Any]) -> PushButton:
+    made = PushButton(text=text, tooltip=tooltip)
+    made.changed.connect(lambda: attempt(session, action))
+    return made
+
+
+def choice(label: str, tooltip: str, choices: Sequence[Any] = ()) -> ComboBox:
+    """Return a combo box that stays narrow however long its entries, such as layer names, are."""
+    box = ComboBox(label=label, tooltip=tooltip, choices=choices)
+    box.native.setSizeAdjustPolicy(
+        box.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+    )
+    box.native.setMinimumContentsLength(6)
+    return box
+
+
+def offer(
+    box: ComboBox, choices: Sequence[tuple[str, Any]], tips: Mapping[Any, str] | None = None
+) -> None:
+    """Replace the choices of a combo box silently, keeping its value if that is still among them."""
+    before = box.value if box.choices else None
+    with box.changed.blocked():
+        box.choices = []
+        box.choices = list(choices)
+        for index, (_, value) in enumerate(choices):
+            if value is before or (isinstance(value, str | int) and value == before):
+                box.native.setCurrentIndex(index)
+            if tips and value in tips:
+                box.native.setItemData(index, tips[value], Qt.ItemDataRole.ToolTipRole)
+
+
+def form(*fields: Widget) -> Container[Widget]:
+    made: Container[Widget] = Container(widgets=list(fields))
+    made.margins = (0, 0, 0, 0)
+    made.native.layout().setSpacing(3)
+    return made
+
+
+def _box(kind: type, parts: Sequence[Part]) -> QWidget:
+    holder = QWidget()
+    layout = kind(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(_native(part))
+    return holder
+
+
+def row(*parts: Part) -> QWidget:
+    return _box(QHBoxLayout, parts)
+
+
+def column(*parts: Part) -> QWidget:
+    return _box(QVBoxLayout, parts)
+
+
+def folded(title: str, *parts: Part) -> QCollapsible:
+    made = QCollapsible(title)
+    made.setDuration(0)
+    made.layout().setContentsMargins(0, 0, 0, 0)
+    made.content().layout().setContentsMargins(6, 0, 0, 2)
+    for part in parts:
+        made.addWidget(_native(part))
+    return made
+
+
+def page(*parts: Part, stretch: bool = True) -> QScrollArea:
+    """Return a tab's page, which scrolls rather than grow beyond a small screen."""
+    content, area = column(*parts), QScrollArea()
+    layout: Any = content.layout()
+    layout.setContentsMargins(2, 4, 2, 0)
+    if stretch:
+        layout.addStretch()
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    return area
+
+
+def text(content: str = "") -> QLabel:
+    """Return a wrapping label in which nothing is taken for markup."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setText(content)
+    label.setWordWrap(True)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
+
+
+def plain_tip(content: str) -> str:
+    """Return a tooltip that shows text as it is. Qt would otherwise guess whether it is HTML."""
+    return f"<qt>{html.escape(content)}</qt>"
+
+
+def pixmap(picture: Bytes) -> QPixmap:
+    """Convert an RGB or RGBA picture."""
+    picture = np.ascontiguousarray(picture)
+    height, width, channels = picture.shape
+    kind = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
+    return QPixmap.fromImage(
+        QImage(picture.tobytes(), width, height, width * channels, kind).copy()
+    )
+
+
+class Cell(QTableWidgetItem):
+    """A read-only cell that sorts by its value rather than by its rounded text."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        if isinstance(value, str):
+            super().__init__(value)
+            self.setToolTip(plain_tip(value))
+        else:
+            super().__init__(
+                "–"
+                if math.isnan(value)
+                else f"{value:,.0f}"
+                if abs(value) >= 1000
+                else f"{value:.4g}"
+            )
+            self.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.setFlags(self.flags() & ~Qt.ItemFlag.ItemIsEditable)
+
+    def __lt__(self, other: Any) -> bool:
+        return bool(self.value < other.value)
+
+
+def heading(name: str) -> QTableWidgetItem:
+    """Return a column's heading, which for a score shows which way is better."""
+    if name not in SCORE_COLUMNS:
+        return QTableWidgetItem(name)
+    item = QTableWidgetItem(
+        f"{name.upper() if name in ('mse', 'snr', 'ari', 'vi') else name} {'↑' if SCORE_COLUMNS[name] else '↓'}"
+    )
+    item.setToolTip(f"{'Higher' if SCORE_COLUMNS[name] else 'Lower'} is better")
+    return item
+
+
+def set_columns(table: QTableWidget, names: Sequence[str]) -> None:
+    table.setColumnCount(len(names))
+    for index, name in enumerate(names):
+        table.setHorizontalHeaderItem(index, heading(name))
+
+
+def table(names: Sequence[str] = (), rows: int = 3, stretch: int | None = None) -> Any:
+    """Return a compact table that shows at least so many rows. One column may take the spare width."""
+    made: Any = QTableWidget()
+    set_columns(made, names)
+    made.verticalHeader().hide()
+    made.verticalHeader().setMinimumSectionSize(ROW_HEIGHT)
+    made.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+    made.horizontalHeader().setMinimumSectionSize(22)
+    made.horizontalHeader().setResizeContentsPrecision(30)
+    made.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    if stretch is not None:
+        made.horizontalHeader().setSectionResizeMode(stretch, QHeaderView.ResizeMode.Stretch)
+    made.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    made.setWordWrap(False)
+    made.setStyleSheet(
+        "QHeaderView::section { padding: 1px 3px; } QTableView::item { padding: 0 1px; }"
+    )
+    made.setMinimumHeight(ROW_HEIGHT * (rows + 1) + 6)
+    made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+    return made
+
+
+def ask_to_save(parent: QWidget, title: str, name: str, kinds: str) -> Path | None:
+    """Ask for a file name. The dialog adds the suffix itself, so that it asks before replacing."""
+    dialog = QFileDialog(parent, title, name, kinds)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(Path(name).suffix[1:])
+    return Path(dialog.selectedFiles()[0]) if dialog.exec() else None

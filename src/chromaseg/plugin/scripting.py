@@ -1,0 +1,162 @@
+"""The widget's work without the widget: as one call, and as the text of a script."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+
+from chromaseg.classes import cluster_class
+from chromaseg.cleanup import Cleanup
+from chromaseg.files.reading import is_image, read
+from chromaseg.model import Model
+from chromaseg.plugin.output import Colors, label_levels, layer_options
+from chromaseg.plugin.regions import Selection, selection_of
+from chromaseg.plugin.source import Layer, Source, Stack, source_of
+from chromaseg.segmentation import K, segment
+from chromaseg.settings import Settings
+from chromaseg.tiles import Array, is_lazy
+
+
+def new_layer(source: Source, levels: list[Array], model: Model, colors: Colors) -> Labels:
+    data = levels if len(levels) > 1 else levels[0]
+    options = layer_options(source, model, colors) | source.placement()
+    return Labels(data, multiscale=len(levels) > 1, name=f"{source.layer.name} classes", **options)
+
+
+def segment_layer(
+    layers: Layer | Sequence[Layer],
+    k: K = Settings.k,
+    *,
+    include: Layer | None = None,
+    exclude: Layer | None = None,
+    stack: Stack = "auto",
+    pixel_size: float | None = None,
+    colors: Colors = "distinct",
+    **options: Any,
+) -> Labels:
+    """Segment an image layer, or several that are channels, and return the layer that the widget would add.
+
+    ``include`` and ``exclude`` are Shapes or Labels layers. ``colors`` is "distinct" or "mean".
+    ``stack`` and ``pixel_size`` are as in `layer_image`, and the rest as in `chromaseg.segment`.
+    """
+    source = source_of(layers, stack, pixel_size)
+    result = segment(source.image(), k, mask=selection_of(source, include, exclude).mask, **options)
+    return new_layer(source, label_levels(source, result), result.model, colors)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a model came to be: fitted with ``options``, taught by ``strokes``, or from a ``file``."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    strokes: tuple[str, ...] = ()
+    file: str | None = None
+    elsewhere: bool = False
+    """Whether it was made on another image, or with other regions."""
+
+
+def _call(function: str, *arguments: str, **keywords: Any) -> str:
+    return f"{function}({', '.join([*arguments, *(f'{name}={value!r}' for name, value in keywords.items())])})"
+
+
+def _standalone(source: Source) -> list[str] | None:
+    """Return the lines that load the image without napari, if its layer is a file or the sample."""
+    origin, data, template = source.layer.source, source.arrays[0][0], source.template
+    path = source.whole_file.path if source.whole_file else origin.path
+    if origin.sample and origin.sample[0] == "napari-chromaseg":
+        from skimage.data import immunohistochemistry
+
+        lines = [
+            "from skimage.data import immunohistochemistry",
+            "",
+            "image = chromaseg.Image(immunohistochemistry())",
+        ]
+        found = type(template)(immunohistochemistry(), spatial_ndim=2)
+    elif path and is_image(path):
+        lines = ["", f"image = chromaseg.read({str(path)!r})"]
+        try:
+            found = read(path)
+        except (ValueError, OSError):
+            return None
+    else:
+        return None
+    shown = template.data if source.whole_file else data
+    if not (source.whole_file and is_lazy(shown)) and (
+        is_lazy(shown) or is_lazy(found.data) or not np.array_equal(found.data, shown)
+    ):
+        return None
+    same = (
+        found.spacing == template.spacing
+        and found.spatial_ndim == template.spatial_ndim
+        and found.value_range == template.value_range
+    )
+    return (
+        lines
+        if same and (source.whole_file or (len(source.layers) == 1 and source.channel_axis is None))
+        else None
+    )
+
+
+def as_python(
+    source: Source, selection: Selection, origin: Origin, model: Model, pixel_size: float | None
+) -> str:
+    """Return a script that makes the same labels."""
+    stack = {} if source.stack == "auto" else {"stack": source.stack}
+    regions = [
+        f"{role}=viewer.layers[{name!r}]"
+        for role, name in zip(("include", "exclude"), selection.names, strict=True)
+        if name
+    ]
+    lines = None if regions or origin.strokes else _standalone(source)
+    if lines is None:
+        layers = ", ".join(f"viewer.layers[{layer.name!r}]" for layer in source.layers)
+        lines = [
+            "import chromaseg.plugin",
+            "",
+            "# `viewer` is the napari viewer, as in its console.",
+            f"layers = [{layers}]",
+        ]
+        lines.append(
+            "image = "
+            + _call(
+                "chromaseg.plugin.layer_image",
+                "layers",
+                **stack,
+                **({"pixel_size": pixel_size} if pixel_size else {}),
+            )
+        )
+    if regions:
+        lines.append(
+            "mask, regions = "
+            + _call("chromaseg.plugin.layer_regions", "layers", *regions, **stack)
+        )
+    given = ["image", *["mask=mask"] * bool(regions)]
+    if origin.file or origin.elsewhere:
+        if not origin.file:
+            raise ValueError(
+                "This model was fitted on other pixels. Save it first, so that the script can load it."
+            )
+        lines.append(
+            "result = "
+            + _call("chromaseg.segment", *given, f"model=chromaseg.load_model({origin.file!r})")
+        )
+    elif origin.strokes:
+        layers = ", ".join(f"viewer.layers[{name!r}]" for name in origin.strokes)
+        lines.append(
+            "strokes = " + _call("chromaseg.plugin.layer_strokes", "layers", f"[{layers}]", **stack)
+        )
+        lines.append("result = " + _call("chromaseg.teach", given[0], "strokes", *given[1:]))
+    else:
+        lines.append("result = " + _call("chromaseg.segment", *given, **origin.options))
+    if origin.file or model.classes != tuple(
+        cluster_class(number + 1) for number in range(model.k)
+    ):
+        arguments = model.class_arguments()
+        lines.append(
+            "result = " + _call("result.with_classes", repr(arguments.pop("classes")), **arguments)
+        )
+    if origin.file or model.cleanup != Cleanup():
+        lines.append("result = " + _call("result.with_cleanup", **asdict(model.cleanup)))
+    return "\n".join(["import chromaseg", *lines, "labels = result.labels", ""])

@@ -1,0 +1,148 @@
+"""The main tab: settings, the Segment button, the classes and the scores."""
+
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox
+from napari.layers import Labels
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication
+
+from chromaseg.labelled import with_labels
+from chromaseg.plugin.class_table import ClassTable
+from chromaseg.plugin.input_panel import InputPanel, offer_layers
+from chromaseg.plugin.parts import Cell, attempt, button, choice, page, row, table
+from chromaseg.plugin.regions import labels_on
+from chromaseg.plugin.scripting import Origin, as_python
+from chromaseg.plugin.session import LABELLING, Input, Session
+from chromaseg.plugin.settings_panel import SettingsPanel
+from chromaseg.result import Result
+from chromaseg.scores import Scores, scores_from, summary_of
+from chromaseg.segmentation import fit_sources, result_of
+
+_KEPT_RUNS = 200
+_LIVE_DELAY_MS = 60
+
+
+def _segment(given: Input, options: Any) -> Result:
+    options = dict(options)
+    pixels = given.pixels(options.pop("value_range", None))
+    return result_of(fit_sources([pixels], options.pop("k"), options), pixels)
+
+
+class SegmentTab:
+    """Runs a segmentation, and shows what came of it."""
+
+    def __init__(self, session: Session, inputs: InputPanel) -> None:
+        self.session, self.inputs = session, inputs
+        self.settings, self.classes = SettingsPanel(), ClassTable(session)
+        self.segment_button = button(
+            session,
+            "Segment",
+            "Cluster the image and show its classes as a Labels layer.",
+            self.segment,
+        )
+        self.segment_button.native.setStyleSheet("font-weight: bold")
+        self.live = CheckBox(text="Live", tooltip="Segment again whenever a setting changes.")
+        self.colors = choice(
+            "Colours",
+            "How the layer is coloured.",
+            [("distinct colours", "distinct"), ("mean colours", "mean")],
+        )
+        self.scores = table(["run", *Scores._fields], rows=2, stretch=0)
+        self.scored_layer = choice(
+            "Labels", "A Labels layer from any tool, to score on the chosen image."
+        )
+        self.score_button = button(
+            session, "Score", "Add the scores of this Labels layer to the table.", self.score_layer
+        )
+        self.copy_button = button(
+            session, "Copy as Python", "Copy a script that makes the same labels.", self.copy_script
+        )
+        actions = row(self.segment_button, self.live)
+        layout: Any = actions.layout()
+        layout.setStretch(0, 1)
+        self.native = page(
+            self.settings.native,
+            actions,
+            self.classes.table,
+            row(self.classes.merge_button, self.classes.undo_button, self.colors),
+            self.scores,
+            row(self.scored_layer, self.score_button, self.copy_button),
+            stretch=False,
+        )
+        layout = self.native.widget().layout()  # type: ignore[union-attr]
+        layout.setStretch(2, 3)
+        layout.setStretch(4, 2)
+
+        self._delay = QTimer(self.native)
+        self._delay.setSingleShot(True)
+        self._delay.timeout.connect(lambda: attempt(session, self.segment))
+        for signal in self.settings.changed, inputs.changed, self.live.changed:
+            signal.connect(self._setting_changed)
+        self.colors.changed.connect(session.recolor)
+        session.scored.connect(self._add_scores)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a live update is about to start."""
+        return self._delay.isActive()
+
+    def stop(self) -> None:
+        self._delay.stop()
+
+    def refresh(self) -> None:
+        offer_layers(self.scored_layer, self.session.viewer, Labels)
+        self.settings.suit(self.inputs.color)
+
+    def _setting_changed(self) -> None:
+        self.settings.suit(self.inputs.color)
+        if self.live.value and self.inputs.layer is not None:
+            self.session.runner.cancel(LABELLING)
+            self._delay.start(_LIVE_DELAY_MS)
+
+    def segment(self) -> None:
+        """Start a segmentation with the present settings."""
+        self._delay.stop()
+        self.session.runner.cancel(LABELLING)
+        given, options = self.inputs.given(), self.settings.options()
+        self.session.make(given, Origin(options), partial(_segment, given, options))
+
+    def score_layer(self) -> None:
+        """Score the chosen Labels layer on the chosen image."""
+        if not self.scored_layer.choices:
+            raise ValueError("There is no Labels layer to score.")
+        given, layer, value_range = (
+            self.inputs.given(),
+            self.scored_layer.value,
+            self.settings.options().get("value_range"),
+        )
+        labels, title = labels_on(layer, given.source), f"{layer.name}, {given.source.layer.name}"
+        self.session.runner.start(
+            "scoring",
+            lambda: scores_from(summary_of(with_labels(given.pixels(value_range), labels))),
+            partial(self._add_scores, title),
+        )
+
+    def _add_scores(self, title: str, scores: Scores) -> None:
+        self.scores.insertRow(0)
+        for column, value in enumerate([title, *scores]):
+            self.scores.setItem(0, column, Cell(value))
+        self.scores.setRowCount(min(self.scores.rowCount(), _KEPT_RUNS))
+
+    def script(self) -> str:
+        """Return a script that makes the current labels."""
+        run = self.session.current()
+        return as_python(
+            run.given.source,
+            run.given.selection,
+            run.origin,
+            run.result.model,
+            run.given.pixel_size,
+        )
+
+    def copy_script(self) -> None:
+        clipboard: Any = QApplication.clipboard()
+        clipboard.setText(self.script())
+        painted = " It does not repeat your painting." if self.session.painted else ""
+        self.session.said.emit(f"The script is on the clipboard.{painted}", False)

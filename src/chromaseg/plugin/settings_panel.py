@@ -1,0 +1,246 @@
+"""The settings of a fit. Only those that go together are offered."""
+
+from typing import Any
+
+from magicgui.widgets import CheckBox, Container, FloatSpinBox, LineEdit, SpinBox
+from psygnal import Signal
+
+from chromaseg.metrics import MAX_P, METRICS
+from chromaseg.plugin.parts import choice, column, folded, form, offer
+from chromaseg.representations import REPRESENTATIONS
+from chromaseg.search.presets import PRESETS
+from chromaseg.settings import (
+    MAX_K,
+    Settings,
+    default_representation,
+    valid_metrics,
+    valid_representations,
+)
+from chromaseg.spatial import MAX_SMOOTHING, SPATIAL_FEATURES
+
+
+def _numbers(field: LineEdit) -> tuple[float, ...] | None:
+    try:
+        return tuple(float(part) for part in field.value.replace(",", " ").split()) or None
+    except ValueError:
+        raise ValueError(
+            f"{field.label} takes numbers with spaces between them, not {field.value!r}."
+        ) from None
+
+
+class SettingsPanel:
+    """Holds k, the metric and the representation, with the rarer options folded away."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        default = Settings()
+        self.preset = choice("Preset", "Settings that measured best for a kind of image.")
+        self.k = SpinBox(
+            value=default.k,
+            min=1,
+            max=MAX_K,
+            tooltip="The number of clusters. Take a few more than you need, then merge.",
+        )
+        self.auto_k = CheckBox(
+            text="auto", tooltip="Choose k from the image. The Refine tab plots why."
+        )
+        self.metric = choice("Metric", "How the difference between two colours is measured.")
+        self.p = FloatSpinBox(
+            label="p",
+            value=default.p,
+            min=1,
+            max=MAX_P,
+            step=0.5,
+            tooltip="The exponent of the Minkowski distance.",
+        )
+        self.representation = choice("Representation", "The features that describe a pixel.")
+        self.joined = [
+            choice("Join with", "A further representation, side by side with the first.")
+            for _ in range(2)
+        ]
+        self.spatial = {
+            name: CheckBox(text=name, tooltip=entry.summary)
+            for name, entry in SPATIAL_FEATURES.items()
+        }
+        self.smoothing = FloatSpinBox(
+            label="Smoothing",
+            min=0,
+            max=MAX_SMOOTHING,
+            step=0.5,
+            tooltip="The sigma of a Gaussian, in pixels. It blurs thin fibres away.",
+        )
+        self.features = SpinBox(
+            label="Keep features",
+            min=0,
+            max=999,
+            tooltip="Keep this many, the most varied. The Refine tab ranks them.",
+        )
+        self.features.native.setSpecialValueText("all")
+        self.standardize = CheckBox(
+            text="Standardize features", tooltip="Divide each feature by its standard deviation."
+        )
+        self.white = LineEdit(
+            label="White",
+            tooltip="The incident light for optical density, such as 240 238 235. Empty for full scale.",
+        )
+        self.value_range = LineEdit(
+            label="Value range", tooltip="The values of black and full scale, such as 0 4095."
+        )
+        self.value_range.native.setPlaceholderText("automatic")
+        self.seed = SpinBox(
+            label="Seed",
+            value=default.seed,
+            max=2**31 - 1,
+            tooltip="The same seed gives the same result.",
+        )
+
+        counts: Any = Container(
+            widgets=[self.k, self.auto_k], layout="horizontal", labels=False, label="Clusters (k)"
+        )
+        surroundings: Any = Container(
+            widgets=list(self.spatial.values()), layout="horizontal", labels=False, label="Add"
+        )
+        counts.margins = surroundings.margins = (0, 0, 0, 0)
+        self.more = form(
+            *self.joined,
+            surroundings,
+            self.smoothing,
+            self.features,
+            self.standardize,
+            self.white,
+            self.value_range,
+            self.seed,
+        )
+        self._main = form(self.preset, counts, self.metric, self.p, self.representation)
+        self.native = column(self._main, folded("More options", self.more))
+        self._color, self._setting = True, False
+        self.suit(color=True)
+        for spin in (self.k, self.p, self.smoothing, self.features, self.seed):
+            spin.native.setKeyboardTracking(False)
+        for field in (
+            *counts,
+            *surroundings,
+            self.metric,
+            self.p,
+            self.representation,
+            *self.joined,
+            self.smoothing,
+            self.features,
+            self.standardize,
+            self.seed,
+        ):
+            field.changed.connect(self._edited)
+        for line in self.white, self.value_range:
+            line.native.editingFinished.connect(self._edited)
+        self.preset.changed.connect(self._use_preset)
+
+    def suit(self, color: bool) -> None:
+        """Offer what is valid for a colour image, or for another, under the chosen metric."""
+        switched, self._color = color != self._color, color
+        offer(
+            self.metric,
+            [(name, name) for name in valid_metrics(color)],
+            {name: entry.summary for name, entry in METRICS.items()},
+        )
+        metric = METRICS[self.metric.value]
+        names, tips = (
+            valid_representations(metric.name, color),
+            {name: entry.summary for name, entry in REPRESENTATIONS.items()},
+        )
+        reset = (
+            switched or not self.representation.choices or self.representation.value not in names
+        )
+        offer(self.representation, [(name, name) for name in names], tips)
+        if reset:
+            with self.representation.changed.blocked():
+                self.representation.value = default_representation(metric.name, color)
+        for box in self.joined:
+            names = [
+                name for name in names if name not in self._parts()[: 1 + self.joined.index(box)]
+            ]
+            offer(box, [("nothing", None), *((name, name) for name in names)], tips)
+        self.joined[1].visible = self.joined[0].value is not None
+        free = metric.needs != "lab"
+        for name, box in self.spatial.items():
+            box.enabled = free and not (metric.needs and SPATIAL_FEATURES[name].signed)
+        self.features.enabled = self.standardize.enabled = free
+        self.k.enabled = not self.auto_k.value
+        self.p.visible = metric.name == "minkowski"
+        self.white.visible = self._takes_white()
+        self.metric.tooltip, self.representation.tooltip = (
+            metric.summary,
+            tips[self.representation.value],
+        )
+        usable = {
+            name: one.summary
+            for name, one in PRESETS.items()
+            if color or one.settings.representation in (None, "channels")
+        }
+        offer(self.preset, [("none", None), *((name, name) for name in usable)], usable)
+        self.preset.visible = bool(usable)
+
+    def _parts(self) -> list[str]:
+        parts = [self.representation.value]
+        for box in self.joined:
+            if not box.choices or box.value is None:
+                break
+            parts.append(box.value)
+        return parts
+
+    def _takes_white(self) -> bool:
+        return "od" in self._parts() and not METRICS[self.metric.value].needs
+
+    def _edited(self) -> None:
+        self.suit(self._color)
+        if not self._setting:
+            with self.preset.changed.blocked():
+                self.preset.value = None
+            self.changed.emit()
+
+    def _use_preset(self) -> None:
+        if self.preset.value:
+            self.set(PRESETS[self.preset.value].settings)
+            self.changed.emit()
+
+    def set(self, settings: Settings) -> None:
+        """Show these settings, without saying that they changed."""
+        self._setting = True
+        self.metric.value = settings.metric
+        parts = (
+            settings.representation or default_representation(settings.metric, self._color)
+        ).split("+")
+        own = [part for part in parts if part in REPRESENTATIONS]
+        for box, part in zip([self.representation, *self.joined], [*own, None, None], strict=False):
+            box.value = part
+        for name, box in self.spatial.items():
+            box.value = name in parts
+        self.auto_k.value, self.features.value = (
+            False,
+            settings.features if isinstance(settings.features, int) else 0,
+        )
+        for name in ("k", "p", "smoothing", "standardize", "seed"):
+            getattr(self, name).value = getattr(settings, name)
+        self._setting = False
+
+    def options(self) -> dict[str, Any]:
+        """Return the keywords for `chromaseg.segment`: k, metric, representation, and those not at their default."""
+        spatial = [name for name, box in self.spatial.items() if box.value and box.enabled]
+        free, default = self.features.enabled, Settings()
+        rare = {
+            "p": self.p.value if self.metric.value == "minkowski" else default.p,
+            "smoothing": self.smoothing.value,
+            "features": self.features.value or None if free else None,
+            "standardize": self.standardize.value and free,
+            "white": _numbers(self.white) if self._takes_white() else None,
+            "seed": self.seed.value,
+            "value_range": _numbers(self.value_range),
+        }
+        return {
+            "k": "auto" if self.auto_k.value else self.k.value,
+            "metric": self.metric.value,
+            "representation": "+".join([*self._parts(), *spatial]),
+            **{
+                name: value for name, value in rare.items() if value != getattr(default, name, None)
+            },
+        }

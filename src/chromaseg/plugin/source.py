@@ -1,0 +1,229 @@
+"""Image layers as one `Image`, and where that image lies in napari's world."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from napari import layers as napari_layers
+
+from chromaseg.image import MICROMETRES, PIXELS, Image
+from chromaseg.jit import Floats, Values
+from chromaseg.pixels import possible_channel_axes
+from chromaseg.plugin.reader import OPENED, Opened
+from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window
+
+Layer: TypeAlias = Any
+Stack: TypeAlias = Literal["auto", "volume", "frames"] | int
+"""What a layer's extra axes are: to be inferred, space, separate frames, or channels on that axis."""
+
+
+def levels_of(layer: Layer) -> list[Array]:
+    """Return a layer's arrays from full resolution down."""
+    return list(layer.data) if layer.multiscale else [layer.data]
+
+
+def to_world(layer: Layer) -> Floats:
+    """Return the homogeneous matrix from a layer's pixels to world coordinates."""
+    origin, *steps = (
+        np.array(layer.data_to_world(point)) for point in np.eye(layer.ndim + 1)[:, 1:]
+    )
+    matrix = np.eye(layer.ndim + 1)
+    matrix[:-1, :-1], matrix[:-1, -1] = (np.array(steps) - origin).T, origin
+    return matrix
+
+
+def micrometres(layer: Layer) -> Floats:
+    """Return the micrometres in one world unit along each axis: NaN where that is not a length."""
+    return np.array(
+        [(1 * unit).m_as("um") if unit.is_compatible_with("um") else np.nan for unit in layer.units]
+    )
+
+
+def _opened(layers: Sequence[Layer]) -> Opened | None:
+    """Return the file that the layers show, if they still do."""
+    notes = [layer.metadata.get(OPENED) for layer in layers]
+    current = (
+        note and note.data is levels_of(layer)[0] and note.image is notes[0].image
+        for note, layer in zip(notes, layers, strict=True)
+    )
+    return notes[0] if all(current) else None
+
+
+def _stacked(channels: Sequence[Array], window: Window) -> Values:
+    return np.stack(
+        [read_window(channel, window[:-1]) for channel in channels[window[-1]]], axis=-1
+    )
+
+
+def _joined(channels: Sequence[Array]) -> Array:
+    if not any(map(is_lazy, channels)):
+        return np.stack(channels, axis=-1)
+    dtype = np.result_type(*(channel.dtype for channel in channels))
+    return Windowed((*channels[0].shape, len(channels)), dtype, partial(_stacked, channels))
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What is segmented: one image layer, or several that are its channels."""
+
+    layers: tuple[Layer, ...]
+    arrays: tuple[list[Array], ...]
+    stack: Stack
+    channel_axis: int | None
+    """The layer's own axis that holds channels, if there is one."""
+    template: Image
+    """The image, complete but for its data unless ``whole_file`` is set."""
+    whole_file: Opened | None
+
+    @property
+    def layer(self) -> Layer:
+        return self.layers[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the labels."""
+        shape = self.arrays[0][0].shape[: self.layer.ndim]
+        return tuple(size for axis, size in enumerate(shape) if axis != self.channel_axis)
+
+    def image(self) -> Image:
+        """Return the image. Joining channels takes time, and is safe off the GUI thread."""
+        if self.whole_file:
+            return self.template
+        levels = (
+            self.arrays[0]
+            if len(self.arrays) == 1
+            else [_joined(level) for level in zip(*self.arrays, strict=False)]
+        )
+        return replace(
+            self.template, data=levels[0], levels=tuple(levels) if is_lazy(levels[0]) else ()
+        )
+
+    def to_layer(self, labels: Array) -> Array:
+        """Give labels an axis of length 1 for inner channels, since napari aligns trailing axes."""
+        return labels[(*[slice(None)] * self.channel_axis, None)] if self.channel_axis else labels
+
+    def from_layer(self, labels: Array) -> Array:
+        inner = self.channel_axis and len(labels.shape) == self.layer.ndim
+        return labels[(*[slice(None)] * (self.channel_axis or 0), 0)] if inner else labels
+
+    def placement(self) -> dict[str, Any]:
+        """Return the layer options that put labels exactly on the image."""
+        layer, axis = self.layer, self.channel_axis
+        scale, translate, shear = (
+            np.array(layer.scale),
+            np.array(layer.translate),
+            np.eye(layer.ndim),
+        )
+        if np.ndim(layer.shear) == 1:
+            shear[np.triu_indices(layer.ndim, 1)] = layer.shear
+        else:
+            shear = np.array(layer.shear)
+        if axis:  # One thick slice spans all the channels.
+            count = self.arrays[0][0].shape[axis]
+            translate[axis] += scale[axis] * (count - 1) / 2
+            scale[axis] *= count
+        kept = slice(axis == 0, None)
+        return {
+            "scale": scale[kept],
+            "translate": translate[kept],
+            "rotate": np.array(layer.rotate)[kept, kept],
+            "shear": shear[kept, kept][np.triu_indices(len(scale[kept]), 1)]
+            if np.ndim(layer.shear) == 1
+            else shear[kept, kept],
+            "affine": np.array(layer.affine.affine_matrix)[kept, kept],
+            "units": layer.units[kept],
+            "axis_labels": layer.axis_labels[kept],
+        }
+
+
+def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None, int]:
+    """Return the layer's channel axis, and how many of its other axes are space."""
+    names = [label.lower() for label in layer.axis_labels]
+    timed = [
+        name in ("t", "time") or unit.is_compatible_with("s")
+        for name, unit in zip(names, layer.units, strict=True)
+    ]
+    channel_axis = stack if isinstance(stack, int) else None
+    if stack == "auto" and opened:
+        return None, opened.image.spatial_ndim or 2
+    if stack == "auto" and layer.ndim > 2 and not layer.rgb:
+        channel_axis = next(
+            (axis for axis, name in enumerate(names) if name in ("c", "ch", "channel")), None
+        )
+        shape = tuple(layer.level_shapes[0].tolist())
+        if channel_axis is None and any(
+            not timed[axis] and names[axis] != "z" for axis in possible_channel_axes(shape)
+        ):
+            raise ValueError(
+                f"{layer.name} has shape {shape}, and one of its axes may hold channels. Say what it is under Stack."
+            )
+    timed = [time for axis, time in enumerate(timed) if axis != channel_axis]
+    is_volume = len(timed) > 2 and (stack == "volume" or (stack != "frames" and not timed[-3]))
+    return channel_axis, 3 if is_volume else 2
+
+
+def source_of(
+    layers: Layer | Sequence[Layer], stack: Stack = "auto", pixel_size: float | None = None
+) -> Source:
+    """Read what is needed from layers, on the GUI thread. ``pixel_size`` is in µm, in the plane."""
+    layers = (layers,) if isinstance(layers, napari_layers.Layer) else tuple(layers)
+    if not layers or not all(isinstance(layer, napari_layers.Image) for layer in layers):
+        raise ValueError("Open an image first, and choose its layer.")
+    first, opened, arrays = layers[0], _opened(layers), tuple(map(levels_of, layers))
+    if len(layers) > 1 and (
+        isinstance(stack, int)
+        or any(
+            layer.rgb or levels[0].shape != arrays[0][0].shape
+            for layer, levels in zip(layers, arrays, strict=True)
+        )
+    ):
+        raise ValueError("Layers that are channels of one image must be grey, and of one shape.")
+    channel_axis, spatial_ndim = _axes(first, stack, opened)
+    sizes = np.linalg.norm(to_world(first)[:-1, :-1], axis=0) * micrometres(first)
+    sizes = np.delete(sizes, [] if channel_axis is None else channel_axis)[-spatial_ndim:]
+    if pixel_size:
+        sizes[-2:] = pixel_size
+        sizes = np.nan_to_num(sizes, nan=pixel_size)
+    spacing = tuple(float(f"{size:.12g}") for size in sizes) if np.isfinite(sizes).all() else None
+
+    channels = [layer.metadata[OPENED].channel for layer in layers] if opened else []
+    whole = (
+        opened
+        and channel_axis is None
+        and channels in ([None], list(range(opened.image.data.shape[-1])))
+    )
+    if opened and whole:
+        template = opened.image
+    else:
+        template = Image(
+            None,
+            channel_axis=-1 if first.rgb or len(layers) > 1 else channel_axis,
+            rgb=first.rgb
+            or (
+                None
+                if channel_axis is not None and arrays[0][0].shape[channel_axis] == 3
+                else False
+            ),
+            value_range=opened and opened.image.value_range,
+            mask=opened.image.mask if opened and channel_axis is None else None,
+        )
+    template = replace(
+        template,
+        spacing=spacing,
+        unit=MICROMETRES if spacing else PIXELS,
+        spatial_ndim=spatial_ndim,
+    )
+    return Source(layers, arrays, stack, channel_axis, template, opened if whole else None)
+
+
+def layer_image(
+    layers: Layer | Sequence[Layer], stack: Stack = "auto", pixel_size: float | None = None
+) -> Image:
+    """Return an image layer, or several that are channels, with its axes and pixel size.
+
+    ``stack`` says what axes beyond the plane are: "volume", "frames", or the number of the one that
+    holds channels. ``pixel_size``, in micrometres, overrides the layer's scale and units.
+    """
+    return source_of(layers, stack, pixel_size).image()

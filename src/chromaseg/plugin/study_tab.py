@@ -1,0 +1,163 @@
+"""The tab that saves and loads models, and runs one over a folder."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from magicgui.widgets import CheckBox, FileEdit
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QFileDialog
+
+from chromaseg.image import ValueRange
+from chromaseg.modelfile import load_model
+from chromaseg.plugin.input_panel import InputPanel
+from chromaseg.plugin.parts import ask_to_save, button, form, page, row, text
+from chromaseg.plugin.scripting import Origin
+from chromaseg.plugin.session import Session
+from chromaseg.plugin.settings_panel import SettingsPanel
+from chromaseg.study.running import Study, segment_files
+
+
+def _folder(label: str, tooltip: str) -> FileEdit:
+    field = FileEdit(label=label, mode="d", tooltip=tooltip, nullable=True)
+    field.line_edit.value, field.choose_btn.text = "", "…"
+    return field
+
+
+def _path(field: FileEdit) -> Path | None:
+    return Path(field.line_edit.value).expanduser() if field.line_edit.value.strip() else None
+
+
+class StudyTab:
+    """Takes the current model to other images."""
+
+    def __init__(self, session: Session, inputs: InputPanel, settings: SettingsPanel) -> None:
+        self.session, self.inputs, self.settings = session, inputs, settings
+        self.study: Study | None = None
+        self.save_button = button(
+            session,
+            "Save model…",
+            "Save the centres, classes and clean-up as JSON.",
+            self._ask_to_save,
+        )
+        self.load_button = button(
+            session,
+            "Load model…",
+            "Open a saved model, and apply it to the chosen image.",
+            self._ask_to_load,
+        )
+        self.apply_button = button(
+            session,
+            "Apply",
+            "Label the chosen image with the current model, without refitting.",
+            self.apply,
+        )
+        self.images = _folder("Images", "The folder of images, with its subfolders.")
+        self.regions = _folder(
+            "Regions",
+            "Optional: a folder with a GeoJSON file or label image named after each image.",
+        )
+        self.exclude = _folder("Exclude", "Optional: likewise, the areas to leave out.")
+        self.out = _folder("Results", "The folder for labels, tables and the report.")
+        self.objects = CheckBox(
+            text="objects", tooltip="Count objects, and list them in objects.csv."
+        )
+        self.outlines = CheckBox(text="outlines", tooltip="Write outlines that QuPath opens.")
+        self.overwrite = CheckBox(
+            text="overwrite", tooltip="Replace earlier results, instead of resuming."
+        )
+        self.run_button = button(
+            session,
+            "Run folder",
+            "Apply the current model to every image. A stopped run resumes.",
+            self.run_folder,
+        )
+        self.run_button.native.setStyleSheet("font-weight: bold")
+        self.report_button = button(
+            session, "Open report", "Open report.html in your browser.", self._open_report
+        )
+        self.report_button.enabled = False
+        self.outcome = text()
+        self._form = form(self.images, self.regions, self.exclude, self.out)
+        self.native = page(
+            row(self.save_button, self.load_button, self.apply_button),
+            text("Apply the current model, with its classes and clean-up, to a whole folder:"),
+            self._form,
+            row(self.objects, self.outlines, self.overwrite),
+            row(self.run_button, self.report_button),
+            self.outcome,
+        )
+
+    def _range(self) -> ValueRange | None:
+        return self.settings.options().get("value_range")
+
+    def _ask_to_save(self) -> None:
+        self.session.current_model()
+        if path := ask_to_save(self.native, "Save the model", "model.json", "Model (*.json)"):
+            self.save_model(path)
+
+    def _ask_to_load(self) -> None:
+        if path := QFileDialog.getOpenFileName(self.native, "Load a model", "", "Model (*.json)")[
+            0
+        ]:
+            self.load_model(Path(path))
+
+    def save_model(self, path: Path) -> None:
+        session = self.session
+        session.current_model().save(path)
+        if session.run and session.run.origin.elsewhere:
+            session.run = replace(session.run, origin=Origin(file=str(Path(path).absolute())))
+        session.said.emit(f"Saved {path}.", False)
+
+    def load_model(self, path: Path) -> None:
+        model, origin = load_model(path), Origin(file=str(Path(path).absolute()))
+        if self.inputs.layer is None:
+            self.session.model, self.session.origin = model, origin
+            self.session.said.emit(f"Loaded {path}.", False)
+        else:
+            self.session.apply(self.inputs.given(), model, origin, value_range=self._range())
+
+    def apply(self) -> None:
+        session = self.session
+        session.apply(
+            self.inputs.given(),
+            session.current_model(),
+            replace(session.origin, elsewhere=True),
+            value_range=self._range(),
+        )
+
+    def run_folder(self) -> None:
+        images, out = _path(self.images), _path(self.out)
+        if not images or not out:
+            raise ValueError("Choose the folder of images and the folder for the results.")
+        if self.session.runner.running("folder"):
+            raise ValueError("A folder is already running. Wait for it, or cancel it.")
+        work = partial(
+            segment_files,
+            images,
+            out,
+            model=self.session.current_model(),
+            regions=_path(self.regions),
+            exclude=_path(self.exclude),
+            pixel_size=self.inputs.pixel_size.value or None,
+            value_range=self._range(),
+            objects=self.objects.value,
+            outlines=self.outlines.value,
+            overwrite=self.overwrite.value,
+        )
+        self.session.runner.start("folder", work, self._finished)
+
+    def _finished(self, study: Study) -> None:
+        self.study, self.report_button.enabled = study, True
+        counts = f"{study.done + study.resumed} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
+        self.outcome.setText(
+            "\n".join(
+                [counts, *(f"{name}: {cause}" for name, cause in list(study.failed.items())[:20])]
+            )
+        )
+        self.session.said.emit(f"{counts} The results are in {study.out}.", bool(study.failed))
+
+    def _open_report(self) -> None:
+        if self.study:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.study.out / "report.html")))

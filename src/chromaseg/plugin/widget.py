@@ -1,0 +1,188 @@
+"""The dock widget: an image chooser, the tabs, and a line for progress and messages."""
+
+import threading
+import time
+from typing import Any
+
+import napari
+import numpy as np
+from magicgui.widgets import Container, PushButton, Widget
+from qtpy.QtCore import QCoreApplication
+from qtpy.QtWidgets import QProgressBar, QTabWidget
+
+from chromaseg.measurements.overview import overview_of
+from chromaseg.measurements.subject import subject_of
+from chromaseg.plugin.compare_tab import CompareTab
+from chromaseg.plugin.input_panel import InputPanel
+from chromaseg.plugin.measure_tab import MeasureTab
+from chromaseg.plugin.parts import attempt, row, text
+from chromaseg.plugin.refine_tab import RefineTab
+from chromaseg.plugin.runner import Runner
+from chromaseg.plugin.segment_tab import SegmentTab
+from chromaseg.plugin.session import Session
+from chromaseg.plugin.study_tab import StudyTab
+from chromaseg.plugin.teach_tab import TeachTab
+from chromaseg.segmentation import segment
+
+_ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px"
+_PREVIEW = (
+    "Preview: zoomed out, the overlay is approximate. Scores and shares are at full resolution."
+)
+
+
+def _warm_up() -> None:
+    """Load or compile the kernels of the default settings, before the first click needs them."""
+    overview_of(
+        subject_of(segment(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)))
+    )
+
+
+class SegmentationWidget(Container[Widget]):
+    """The Color Segmentation dock.
+
+    A script sets ``image``, ``k``, ``metric`` and ``representation`` through their ``value``, calls
+    `segment` and then `wait`. The tabs are ``main``, ``refine``, ``measure``, ``study``, ``compare``
+    and ``teach``.
+    """
+
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(labels=False)
+        self.viewer = napari_viewer
+        self.runner = Runner(self.native)
+        self.session = session = Session(napari_viewer, self.runner)
+        self.inputs = inputs = InputPanel(napari_viewer)
+        self.main, self.refine = SegmentTab(session, inputs), RefineTab(session)
+        self.measure, self.study = (
+            MeasureTab(session, inputs),
+            StudyTab(session, inputs, self.main.settings),
+        )
+        self.compare, self.teach = CompareTab(session, inputs, self.main), TeachTab(session, inputs)
+        self.image, self.live, self.classes = inputs.image, self.main.live, self.main.classes
+        settings = self.main.settings
+        self.k, self.metric, self.representation = (
+            settings.k,
+            settings.metric,
+            settings.representation,
+        )
+
+        self.tabs = QTabWidget()
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 4px; min-width: 0; }")
+        pages = {
+            "Segment": self.main,
+            "Refine": self.refine,
+            "Measure": self.measure,
+            "Study": self.study,
+            "Compare": self.compare,
+            "Teach": self.teach,
+        }
+        for title, tab in pages.items():
+            self.tabs.addTab(tab.native, title)  # type: ignore[attr-defined]
+        self.message, self.preview, self.progress = (
+            text("Choose an image and press Segment."),
+            text(_PREVIEW),
+            QProgressBar(),
+        )
+        self.cancel_button = PushButton(text="Cancel", tooltip="Stop what is running.")
+        self._busy = row(self.progress, self.cancel_button)
+        layout = self.native.layout()
+        layout.setSpacing(4)
+        self.margins = (4, 2, 4, 2)
+        for part in inputs.native, self.tabs, self.preview, self.message, self._busy:
+            layout.addWidget(part, part is self.tabs)
+        self.preview.hide()
+        self._show_progress(None)
+        self.native.setMinimumWidth(370)
+
+        self.cancel_button.changed.connect(self.cancel)
+        self.runner.progressed.connect(self._show_progress)
+        self.runner.failed.connect(self._failed)
+        session.said.connect(self._say)
+        session.changed.connect(self._follow_zoom)
+        self.tabs.currentChanged.connect(self.refine.draw)
+        events = napari_viewer.layers.events
+        self._links = [
+            (events.removed, self._removed),
+            *(
+                (signal, self._refresh)
+                for signal in (events.inserted, events.moved, events.renamed)
+            ),
+        ]
+        for signal, slot in self._links:
+            signal.connect(slot)
+        self.native.destroyed.connect(self._release)
+        self.native_parent_changed.connect(self._parent_changed)
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(self.runner.cancel)
+        self._refresh()
+        threading.Thread(target=_warm_up, name="chromaseg-warm-up").start()
+
+    @property
+    def layer(self) -> Any:
+        """The Labels layer of the current result, or None."""
+        return self.session.layer
+
+    @property
+    def result(self) -> Any:
+        """The current `chromaseg.Result`, or None."""
+        return self.session.run and self.session.run.result
+
+    def segment(self) -> None:
+        """Press Segment. The work goes on in the background."""
+        attempt(self.session, self.main.segment)
+
+    def wait(self, timeout: float = 600) -> None:
+        """Return when all work has ended, keeping the interface alive meanwhile."""
+        QCoreApplication.processEvents()
+        while self.main.waiting:
+            time.sleep(0.001)
+            QCoreApplication.processEvents()
+        self.runner.wait(timeout)
+
+    def cancel(self) -> None:
+        """Press Cancel."""
+        self.main.stop()
+        self.session.cancel()
+        self._show_progress(None)
+        self._say("Cancelled.", False)
+
+    def _refresh(self) -> None:
+        for part in self.inputs, self.main, self.compare, self.teach:
+            part.refresh()
+
+    def _removed(self, event: Any) -> None:
+        self.session.forget(event.value)
+        self._refresh()
+
+    def _parent_changed(self) -> None:
+        if self.native.parent() is None:
+            self.cancel()
+
+    def _release(self) -> None:
+        self.runner.cancel()
+        for signal, slot in self._links:
+            signal.disconnect(slot)
+
+    def _say(self, message: str, error: bool) -> None:
+        self.message.setText(message if len(message) < 600 else message[:600] + "…")
+        self.message.setStyleSheet(_ERROR_STYLE if error else "")
+
+    def _failed(self, message: str) -> None:
+        self._say(message, True)
+
+    def _show_progress(self, progress: tuple[str, int, int] | None) -> None:
+        self._busy.setEnabled(progress is not None)
+        stage, done, total = progress or ("", 0, 0)
+        self.progress.setValue(100 * done // total if total else 0)
+        self.progress.setFormat(stage + " %p%" * (total > 1))
+        if progress is None:
+            self.session.settle()
+
+    def _follow_zoom(self) -> None:
+        if (layer := self.session.layer) is not None and layer.multiscale:
+            layer.events.set_data.connect(self._mark_preview)
+            self._links = [*self._links[:4], (layer.events.set_data, self._mark_preview)]
+        self._mark_preview()
+
+    def _mark_preview(self) -> None:
+        layer = self.session.layer
+        self.preview.setVisible(layer is not None and layer.multiscale and layer.data_level > 0)

@@ -1,0 +1,185 @@
+"""Which files a study covers, and the regions that go with each."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from chromaseg.files.reading import is_image, read
+from chromaseg.image import ValueRange
+from chromaseg.measurements.subject import Regions
+from chromaseg.pixels import Pixels, as_pixels, checked_plane
+from chromaseg.polygons import Polygon, PolygonMask
+from chromaseg.tiles import Array
+
+STATE_FOLDER = ".chromaseg"
+_OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
+_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png")
+
+
+class Input(NamedTuple):
+    """An image, and the name that its results go under: its path within the study."""
+
+    path: Path
+    name: str
+
+
+def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        if (
+            entry.name.startswith(".")
+            or entry.name.endswith(_OWN_OUTPUTS)
+            or (entry.is_dir() and entry.resolve() in avoid)
+            or entry in avoid
+        ):
+            continue
+        if is_image(entry):
+            yield entry
+        elif entry.is_dir() and not (entry / STATE_FOLDER).exists():
+            # A link back to a folder that is being walked would never end.
+            yield from _walk(entry, [*avoid, folder.resolve()])
+
+
+def find_inputs(paths: Sequence[Path], avoid: Collection[Path | None] = ()) -> list[Input]:
+    """List the images among files and in folders, without hidden files, results and ``avoid``."""
+    skipped = [path.resolve() for path in avoid if path]
+    found: dict[Path, Path] = {}
+    folders = 0
+    for given in paths:
+        # A link keeps its own name, so only the folder around it is resolved.
+        path = given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
+        if path.is_dir() and not is_image(path):
+            folders += 1
+            found |= {image: path for image in _walk(path, skipped) if image not in found}
+        elif is_image(path) or not path.exists():
+            found.setdefault(path, path.parent)
+    if not found:
+        raise ValueError(
+            f"There is no image in {', '.join(map(str, paths))}. Give image files, or folders of them."
+        )
+    names = [path.relative_to(root).as_posix() for path, root in found.items()]
+    if folders > 1 or len({name.casefold() for name in names}) < len(names):
+        common = os.path.commonpath(list(found.values()))
+        names = [path.relative_to(common).as_posix() for path in found]
+    return [Input(path, name) for path, name in zip(found, names, strict=True)]
+
+
+@dataclass(frozen=True)
+class Opener:
+    """How the images of a study are opened.
+
+    ``regions`` and ``exclude`` are each a GeoJSON file or a label image that serves every image, or
+    a folder that has one under each image's name.
+    """
+
+    regions: Path | None = None
+    exclude: Path | None = None
+    pixel_size: float | None = None
+    value_range: ValueRange | None = None
+    channel_axis: int | None = None
+
+    def sidecars(self, entry: Input) -> list[Path | None]:
+        """Return the files of an image's regions and of its exclusions."""
+        return [sidecar(self.regions, entry.name), sidecar(self.exclude, entry.name)]
+
+    def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
+        """Return an image with all but its regions masked, and those regions."""
+        image = read(entry.path)
+        if self.channel_axis is not None and image.channel_axis is None:
+            spacing = image.spacing and image.spacing[-2:]
+            image = replace(
+                image,
+                channel_axis=self.channel_axis,
+                rgb=False,
+                axes=None,
+                spatial_ndim=2,
+                spacing=spacing,
+            )
+        pixels = as_pixels(image, value_range=self.value_range)
+        if self.pixel_size is not None:
+            depth = (
+                pixels.spacing[:-2]
+                if pixels.spacing
+                else (self.pixel_size,) * (pixels.spatial_ndim - 2)
+            )
+            pixels = as_pixels(
+                image,
+                value_range=self.value_range,
+                spacing=(*depth, self.pixel_size, self.pixel_size),
+            )
+        included, excluded = self.sidecars(entry)
+        if self.regions and not included:
+            raise ValueError(
+                f"{self.regions} has no regions for it. Add {entry.name}.geojson, or a label image of that name."
+            )
+        regions = None
+        if included:
+            regions, mask = _read_regions(included, pixels.shape)
+            pixels = pixels.masked(mask)
+        if excluded and excluded.suffix.lower() in (".geojson", ".json"):
+            pixels = pixels.masked(
+                PolygonMask(pixels.shape, exclude=[area for _, _, area in _polygons(excluded)])
+            )
+        elif excluded:
+            pixels = pixels.masked(label_image(excluded, pixels.shape) == 0)
+        return pixels, regions
+
+    def pixels(self, entry: Input) -> Pixels:
+        return self.open(entry)[0]
+
+
+def sidecar(place: Path | None, name: str) -> Path | None:
+    """Return the file in a folder that goes with an image's name, or ``place`` if that is a file."""
+    if place is None or not place.is_dir():
+        return place
+    stems = (
+        name,
+        str(Path(name).with_suffix("")),
+        str(Path(name).with_suffix("")).removesuffix(".ome"),
+    )
+    candidates = (place / f"{stem}{suffix}" for suffix in _REGION_SUFFIXES for stem in stems)
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def _polygons(path: Path) -> list[tuple[str, bool, Polygon]]:
+    """Return each annotation's name, whether it is one to ignore, and its area."""
+    from chromaseg.files.geojson import read_geojson
+
+    return [
+        (
+            found.name or found.classification or f"region {number}",
+            found.classification.lower().startswith("ignore"),
+            Polygon(found.rings),
+        )
+        for number, found in enumerate(read_geojson(path), 1)
+    ]
+
+
+def label_image(path: Path, shape: tuple[int, ...]) -> Array:
+    """Read a grey image that has a number for each pixel of another."""
+    image = read(path)
+    data = image.data
+    if image.channel_axis is not None:  # Drawing programs save a grey mask as RGB.
+        if not (data[..., 1:3] == data[..., :1]).all():
+            raise ValueError(
+                f"{path} is in colour. Give a grey image with a number for each region."
+            )
+        data = data[..., 0]
+    return checked_plane(data, shape, f"label image {path}")
+
+
+def _read_regions(path: Path, shape: tuple[int, ...]) -> tuple[Regions | None, Array]:
+    if path.suffix.lower() not in (".geojson", ".json"):
+        labels = label_image(path, shape)
+        return labels, labels
+    named: dict[str, list[Polygon]] = {}
+    ignored = []
+    for name, ignore, area in _polygons(path):
+        (ignored if ignore else named.setdefault(name, [])).append(area)
+    if not named and not ignored:
+        raise ValueError(f"{path} holds no region. Draw at least one.")
+    regions = {name: PolygonMask(shape, polygons) for name, polygons in named.items()}
+    return regions or None, PolygonMask(
+        shape, [one for group in named.values() for one in group], ignored
+    )

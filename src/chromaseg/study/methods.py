@@ -1,0 +1,66 @@
+"""A methods paragraph that says how a model labels and measures."""
+
+from importlib.metadata import version
+
+from chromaseg.model import Model
+
+
+def _clustering(model: Model) -> str:
+    settings, (low, high) = model.settings, model.value_range
+    metric = model.metric + (f" (p = {settings.p:g})" if model.metric == "minkowski" else "")
+    steps = [f"scaled from the range {low:g}–{high:g}"]
+    if settings.smoothing:
+        steps.append(f"smoothed with a Gaussian of σ = {settings.smoothing:g} pixels")
+    steps.append(f"converted to the {model.representation} representation")
+    if settings.white:
+        steps.append(
+            f"referred to the white point {', '.join(f'{value:.4g}' for value in settings.white)}"
+        )
+    if settings.features:
+        steps.append(f"reduced to the features {', '.join(model.feature_names)}")
+    if settings.standardize:
+        steps.append("standardized")
+    return (
+        f"Images were segmented with napari-chromaseg {version('napari-chromaseg')}. Pixel values were "
+        f"{', '.join(steps[:-1])} and {steps[-1]}. Each pixel was assigned to the nearest of {model.k} "
+        f"k-means centres under the {metric} metric (seed {settings.seed}), with one model for all images."
+    )
+
+
+def _cleanup(model: Model) -> str:
+    cleanup, power = model.cleanup, "³" if model.spacing and len(model.spacing) == 3 else "²"
+    area = "pixels" if cleanup.unit == "px" else cleanup.unit + power
+    steps = [
+        cleanup.majority and f"a majority filter of radius {cleanup.majority} pixels",
+        cleanup.fill_holes and f"filling of holes up to {cleanup.fill_holes:g} {area}",
+        cleanup.min_size and f"removal of objects below {cleanup.min_size:g} {area}",
+        cleanup.split
+        and f"watershed splitting of objects with centres at least {cleanup.split:g} {cleanup.unit} apart",
+    ]
+    if not (taken := [step for step in steps if isinstance(step, str)]):
+        return "No clean-up was applied."
+    subject = f" of {', '.join(cleanup.classes)}" if cleanup.classes else ""
+    return f"Clean-up{subject} was {'; '.join(taken)}."
+
+
+def methods_paragraph(model: Model) -> str:
+    """Describe a model and the scores in words, as a start for a paper's methods section."""
+    classes = "; ".join(
+        f"{entry.name} ({', '.join(map(str, entry.clusters))})" for entry in model.classes
+    )
+    ignored = [entry.name for entry in model.classes if entry.ignored]
+    return " ".join(
+        [
+            _clustering(model),
+            f"The classes, with their clusters, were: {classes}.",
+            _cleanup(model),
+            "Pixels well beyond every fitted colour were left unclassified. Fractions are of the classified pixels"
+            + (f" other than {', '.join(ignored)}." if ignored else "."),
+            "Scores were taken on the image's own channels and averaged over them. For regions r with area A_r,",
+            "mean m_r and variance v_r, and N = ΣA_r: Levine–Nazif uniformity, intra = Σ v_r / 255 on 0–255;",
+            "Levine–Nazif contrast, inter = Σ_r (A_r/N) Σ_s (l_rs/l_r) |m_r − m_s| / (|m_r| + |m_s|), where l_rs",
+            "counts the pixel faces between r and s and l_r = Σ_s l_rs; MSE = mean (x − m_r)² on 0–1; and",
+            "SNR = 10 log10(Σx² / Σ(x − m_r)²) dB. Of the several published variants of Levine–Nazif, these are",
+            "the closest to the tables of Sanda Mahama, Dossa and Gouton.",
+        ]
+    )

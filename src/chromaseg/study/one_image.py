@@ -1,0 +1,107 @@
+"""Labelling, measuring and writing one image of a study, in one pass over its pixels."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from chromaseg.files.exports import (
+    OVERLAY_SIDE,
+    described,
+    label_colors,
+    write_outlines,
+    write_overlay,
+)
+from chromaseg.files.labels import stream_labels, write_labels
+from chromaseg.files.tables import rows_of
+from chromaseg.labelled import Labelled
+from chromaseg.measurements.areas import area_rows
+from chromaseg.measurements.objects import add_counts, find_objects
+from chromaseg.measurements.overview import joined, look
+from chromaseg.measurements.subject import Regions, Subject
+from chromaseg.measurements.tables import border_rows
+from chromaseg.model import Model
+from chromaseg.pixels import Pixels
+from chromaseg.preview import assemble
+from chromaseg.scores import scores_from
+from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails
+from chromaseg.tiles import whole
+
+# An image is flagged when more than this share of its pixels is unclassified.
+FLAGGED_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Which files are written for each image, besides its labels."""
+
+    overlay: bool = True
+    objects: bool = False
+    outlines: bool = False
+    zarr: bool = False
+
+    def paths(self, folder: Path, name: str) -> dict[str, Path]:
+        suffixes = {
+            "labels": ".labels.zarr" if self.zarr else ".labels.tif",
+            "overlay": self.overlay and ".overlay.png",
+            "outlines": self.outlines and ".outlines.geojson",
+        }
+        return {kind: folder / f"{name}{suffix}" for kind, suffix in suffixes.items() if suffix}
+
+
+def process(
+    model: Model, pixels: Pixels, regions: Regions | None, paths: dict[str, Path], objects: bool
+) -> dict[str, Any]:
+    """Write an image's files, and return its record: all that the tables and the report need."""
+    if "outlines" in paths and len(pixels.shape) != 2:
+        raise ValueError("Outlines need a single plane, and this image is a stack.")
+    pixels = model.check(pixels)
+    application = model.bind(pixels)
+    labelled = Labelled(pixels, application.view.value_range, application.read, pixels.lazy)
+    subject = Subject(labelled, model, regions, pixels.spacing)
+    tile = partial(look, subject, OVERLAY_SIDE if "overlay" in paths else THUMBNAIL_SIDE)
+    like, colors = described(pixels), label_colors(model.classes)
+    if pixels.lazy:
+        sums = joined(stream_labels(paths["labels"], pixels.shape, tile, like=like, colors=colors))
+        labels = application.labels() if "outlines" in paths else None
+    else:
+        labels, sums = tile(whole(pixels.shape))
+        write_labels(paths["labels"], labels, like=like, colors=colors)
+
+    summary, rows = sums.summary, area_rows(subject, [sums.areas])
+    preview = assemble(labelled, sums.patches, model.classes)
+    if "overlay" in paths:
+        write_overlay(paths["overlay"], preview)
+    if "outlines" in paths:
+        write_outlines(paths["outlines"], labels, model.classes, model.cleanup.classes)
+    found = find_objects(subject, model.cleanup.classes or None) if objects else None
+    if found:
+        add_counts(subject, rows, found)
+    return {
+        "measurements": rows,
+        "borders": border_rows(subject, summary),
+        "scores": [scores_from(summary)._asdict()] if len(summary.tally.keys) else [],
+        "objects": rows_of(found.table) if found else [],
+        "flags": _flags(model, pixels, rows),
+        "thumbnails": thumbnails(preview),
+    }
+
+
+def _flags(model: Model, pixels: Pixels, rows: list[dict[str, Any]]) -> list[str]:
+    """Say what a reader should check before using an image's numbers."""
+    flags = []
+    unclassified = sum(row["pixels"] for row in rows if not row["label"])
+    counted = sum(row["pixels"] for row in rows if row["note"] != "ignored")
+    if unclassified > FLAGGED_SHARE * counted:
+        flags.append(
+            f"{unclassified / counted:.1%} of it is unclassified: unlike any colour that the model was fitted on."
+        )
+    if undefined := dict.fromkeys(
+        str(row["region"]) for row in rows if row["note"].startswith("undefined")
+    ):
+        flags.append(
+            f"No fraction can be given for the region {', '.join(undefined)}: nothing in it is counted."
+        )
+    if model.spacing and not pixels.spacing:
+        flags.append("Its pixel size is unknown, so its areas are in pixels.")
+    return flags

@@ -1,0 +1,103 @@
+"""Self-contained web pages: the report of a study, and a comparison."""
+
+import base64
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import PIL.Image
+
+from chromaseg.files.atomic import atomic
+from chromaseg.files.tables import rows_of
+from chromaseg.jit import Bytes
+from chromaseg.model import Model
+from chromaseg.preview import Preview
+from chromaseg.scores import HIGHER_IS_BETTER
+from chromaseg.search.comparing import SCORE_COLUMNS, best_rows, summarize_comparison
+from chromaseg.study.methods import methods_paragraph
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+THUMBNAIL_SIDE = 240
+
+
+def _address(picture: Bytes) -> str:
+    buffer = io.BytesIO()
+    PIL.Image.fromarray(picture).save(buffer, "JPEG", quality=75)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def thumbnails(preview: Preview) -> list[str]:
+    """Return the image and its labels as addresses that hold the pictures themselves."""
+    small = preview.reduced(THUMBNAIL_SIDE)
+    return [_address(small.picture), _address(small.painted())]
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, str | int):
+        return value if isinstance(value, str) else f"{value:,}"
+    return (
+        "–" if value != value else f"{value:,.0f}" if 1000 <= abs(value) < 1e18 else f"{value:.4g}"
+    )
+
+
+def _write_page(path: Path, template: str, **values: Any) -> None:
+    import jinja2
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("chromaseg.study"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters["number"] = _number
+    with (
+        atomic(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        file.writelines(pages.get_template(template).generate(**values))
+
+
+def write_report(
+    path: Path,
+    model: Model,
+    records: Iterable[Mapping[str, Any]],
+    count: int,
+    failed: Mapping[str, str],
+    flagged: Mapping[str, list[str]],
+    notes: Sequence[str],
+) -> None:
+    """Write the report of a study, reading its ``count`` records one at a time."""
+    _write_page(
+        path,
+        "report.html",
+        model=model,
+        colors={entry.label: entry.color for entry in model.classes},
+        methods=methods_paragraph(model),
+        records=records,
+        count=count,
+        failed=failed,
+        flagged=flagged,
+        notes=notes,
+        higher=HIGHER_IS_BETTER,
+    )
+
+
+def write_comparison(path: Path, table: "pd.DataFrame", pictures: Sequence[list[str]]) -> None:
+    """Write a comparison as a sortable table. ``pictures`` has the `thumbnails` of each row."""
+    table = table.reset_index(drop=True)
+    groups = (
+        [group for _, group in table.groupby("image", sort=False)] if "image" in table else [table]
+    )
+    summary = summarize_comparison(table) if len(groups) > 1 else table[:0]
+    _write_page(
+        path,
+        "comparison.html",
+        rows=zip(rows_of(table), pictures, strict=True),
+        columns=list(table.columns),
+        best={(index, name) for group in groups for name, index in best_rows(group).items()},
+        summary=list(rows_of(summary)),
+        higher=SCORE_COLUMNS,
+    )

@@ -1,0 +1,328 @@
+"""Running a study: fit or load one model, do each image once, and resume where a run stopped."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+from chromaseg.files.tables import write_rows
+from chromaseg.fitting import Fit
+from chromaseg.image import ValueRange
+from chromaseg.model import Model
+from chromaseg.modelfile import load_model, to_json
+from chromaseg.parallel import stream
+from chromaseg.progress import report
+from chromaseg.segmentation import K, Options, fit_sources
+from chromaseg.settings import Settings
+from chromaseg.study.inputs import Input, Opener, find_inputs
+from chromaseg.study.ledger import Ledger, Record, checksum, stamp
+from chromaseg.study.one_image import Outputs, process
+from chromaseg.study.pages import write_report
+
+FilePath = str | PathLike[str]
+
+STAGE = "Segmenting images"
+_TABLES = ("measurements", "scores", "borders")
+_SUMMARIES = (*(f"{name}.csv" for name in (*_TABLES, "objects")), "report.html")
+_OVERWRITE = "Choose another output folder, or overwrite it (--overwrite)."
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Where a study's model comes from: given, or fitted with ``k`` and ``options``; then edited."""
+
+    model: Model | None = None
+    k: K = Settings.k
+    options: Options = field(default_factory=Options)
+    classes: dict[str, Any] = field(default_factory=dict)
+    """The arguments of `Model.with_classes`, if any."""
+    cleanup: dict[str, Any] = field(default_factory=dict)
+    """The arguments of `Model.with_cleanup` that differ from the model's own."""
+
+    def make(self, inputs: Sequence[Input], opener: Opener, failed: dict[str, str]) -> Fit:
+        """Return the model. Images that cannot be fitted on are added to ``failed``."""
+
+        def skip(index: int, error: Exception) -> None:
+            failed[inputs[index].name] = str(error)
+
+        if self.model and (self.options or self.k != Settings.k):
+            raise ValueError("A model brings its own settings. Give either a model or settings.")
+        sources = [partial(opener.pixels, entry) for entry in inputs]
+        try:
+            model, notes, _ = (
+                Fit(self.model, (), None)
+                if self.model
+                else fit_sources(sources, self.k, self.options, skip)
+            )
+        except ValueError as error:
+            causes = (
+                [f"{name}: {cause}" for name, cause in failed.items()]
+                if len(failed) == len(inputs)
+                else []
+            )
+            raise ValueError(
+                f"No image could be used. {' '.join(causes[:3])}" if causes else error
+            ) from None
+        model = model.with_classes(**self.classes) if self.classes else model
+        if self.cleanup:
+            kept = asdict(model.cleanup) | ({} if model.cleanup.has_sizes else {"unit": None})
+            model = model.with_cleanup(**kept | self.cleanup)
+        return Fit(model, notes, None)
+
+    def describe(self) -> Record:
+        given: dict[str, Any] = {**self.options}
+        digest = self.model and hashlib.sha256(to_json(self.model).encode()).hexdigest()
+        settings = asdict(Settings(**given)) | {"k": self.k}
+        return {
+            "model": digest,
+            **settings,
+            "classes": repr(self.classes),
+            "clean-up": self.cleanup,
+        }
+
+
+@dataclass
+class Study:
+    """How a run went. The results are the files in ``out``."""
+
+    out: Path
+    model: Model
+    done: int = 0
+    resumed: int = 0
+    """Images that an earlier run had already done."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """The cause, by image."""
+    flagged: dict[str, list[str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def _begin(
+    ledger: Ledger,
+    run: Record,
+    inputs: list[Input],
+    outputs: Outputs,
+    make: Callable[[], Fit],
+    overwrite: bool,
+) -> Fit:
+    """Return the model to use, having made sure that no earlier result is replaced unasked."""
+    out, earlier = ledger.out, None if overwrite else ledger.read_run()
+    if earlier:
+        if changed := [
+            name
+            for name, value in run["settings"].items()
+            if earlier["settings"].get(name) != value
+        ]:
+            raise ValueError(
+                f"{out} holds a run with different settings ({', '.join(changed)}). Resume it with the same ones. {_OVERWRITE}"
+            )
+        for name, expected in earlier["checksums"].items():
+            if (out / name).exists() and checksum(out / name) != expected:
+                raise ValueError(f"{out / name} has changed since it was written. {_OVERWRITE}")
+        run |= earlier
+        fitted = Fit(load_model(ledger.folder / "model.json"), tuple(run["notes"]), None)
+    else:
+        written = [path for entry in inputs for path in outputs.paths(out, entry.name).values()]
+        existing = [
+            path
+            for path in (*written, *(out / name for name in (*_SUMMARIES, "model.json")))
+            if path.exists()
+        ]
+        if existing and not overwrite:
+            raise ValueError(f"{existing[0]} already exists. {_OVERWRITE}")
+        fitted = make()
+        ledger.clear()
+        # Nothing of another model may stay beside the new results.
+        kinds = Outputs(outlines=True, zarr=not outputs.zarr)
+        others = {
+            path
+            for entry in inputs
+            for path in kinds.paths(out, entry.name).values()
+            if overwrite and path.exists()
+        }
+        for path in {*existing, *others}:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        fitted.model.save(ledger.folder / "model.json")
+        run |= {
+            "notes": fitted.notes,
+            "checksums": {"model.json": checksum(ledger.folder / "model.json")},
+        }
+        ledger.write_run(run)
+    if not (out / "model.json").exists():
+        fitted.model.save(out / "model.json")
+    return fitted
+
+
+@dataclass(frozen=True)
+class _Worker:
+    model: Model
+    opener: Opener
+    outputs: Outputs
+    ledger: Ledger
+
+    def stamp(self, entry: Input) -> Any:
+        return stamp([entry.path, *self.opener.sidecars(entry)])
+
+    def state(self, entry: Input) -> str:
+        """Return "to do", "done" or "changed"."""
+        record = self.ledger.read(entry.name)
+        if not record:
+            return "to do"
+        if entry.path.exists() and record["stamp"] != self.stamp(entry):
+            return "changed"
+        return (
+            "done"
+            if all(
+                path.exists() for path in self.outputs.paths(self.ledger.out, entry.name).values()
+            )
+            else "to do"
+        )
+
+    def do(self, entry: Input, slides: bool = False) -> str | bool:
+        """Return True, or why the image failed, or False for a slide unless ``slides`` is set."""
+        try:
+            before = self.stamp(entry)
+            pixels, regions = self.opener.open(entry)
+            if pixels.lazy and not slides:
+                return False
+            paths = self.outputs.paths(self.ledger.out, entry.name)
+            record = process(self.model, pixels, regions, paths, self.outputs.objects)
+            self.ledger.write(entry.name, record | {"stamp": before})
+        except (ValueError, OSError, MemoryError) as error:
+            return str(error) or "There is not enough memory."
+        return True
+
+    def do_all(self, entries: list[Input]) -> Iterable[tuple[Input, str | bool]]:
+        """Images share the cores between them. A slide has them all, for its tiles."""
+        first, rest, slides = entries[:1], entries[1:], []
+        for entry in first:  # On this thread, where the compiling of kernels can be shown.
+            yield entry, self.do(entry, slides=True)
+        for entry, outcome in zip(rest, stream(self.do, rest, "Segmenting"), strict=True):
+            if outcome is False:
+                slides.append(entry)
+            else:
+                yield entry, outcome
+        for entry in slides:
+            yield entry, self.do(entry, slides=True)
+
+
+def run_study(
+    paths: Sequence[Path],
+    out: Path,
+    recipe: Recipe,
+    opener: Opener,
+    outputs: Outputs,
+    overwrite: bool = False,
+) -> Study:
+    """Segment and measure every image among ``paths``, as `segment_files` describes."""
+    out = out.resolve()
+    inputs = find_inputs(paths, [out, opener.regions, opener.exclude])
+    ledger, failed = Ledger(out), dict[str, str]()
+    given = {
+        "inputs": sorted(str(path.resolve()) for path in paths),
+        **recipe.describe(),
+        **asdict(opener),
+        **asdict(outputs),
+    }
+    run = {"settings": json.loads(json.dumps(given, default=str))}
+    model, notes, _ = _begin(
+        ledger, run, inputs, outputs, partial(recipe.make, inputs, opener, failed), overwrite
+    )
+    study, worker, waiting = (
+        Study(out, model, notes=notes),
+        _Worker(model, opener, outputs, ledger),
+        [],
+    )
+    for entry in inputs:
+        if (state := worker.state(entry)) == "to do":
+            waiting.append(entry)
+        elif state == "done":
+            study.resumed += 1
+        else:
+            study.failed[entry.name] = (
+                f"It has changed since its results were written, and they are kept. {_OVERWRITE}"
+            )
+    report(STAGE, 0, len(waiting))
+    for count, (entry, outcome) in enumerate(worker.do_all(waiting), 1):
+        if isinstance(outcome, str):
+            study.failed[entry.name] = outcome
+        else:
+            study.done += 1
+        report(STAGE, count, len(waiting))
+    _summarize(ledger, run, study, outputs)
+    return study
+
+
+def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs) -> None:
+    """Write the tables and the report from the records."""
+    report("Writing the report")
+    columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*_TABLES, "objects")}
+    for record in ledger.records():
+        for name in _TABLES:
+            columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
+        columns["objects"] |= dict.fromkeys(record["object_columns"])
+        if record["flags"]:
+            study.flagged[record["image"]] = record["flags"]
+    # Forgotten first, so that a run that is killed here does not later take its own files for edits.
+    run["checksums"] = {"model.json": run["checksums"]["model.json"]}
+    ledger.write_run(run)
+    for name in _TABLES:
+        rows = (
+            {"image": record["image"], **row} for record in ledger.records() for row in record[name]
+        )
+        write_rows(study.out / f"{name}.csv", list(columns[name]), rows)
+    if outputs.objects:
+        write_rows(study.out / "objects.csv", list(columns["objects"]), ledger.objects())
+    write_report(
+        study.out / "report.html",
+        study.model,
+        ledger.records(),
+        len(ledger.names()),
+        study.failed,
+        study.flagged,
+        study.notes,
+    )
+    run["checksums"] |= {
+        name: checksum(study.out / name) for name in _SUMMARIES if (study.out / name).exists()
+    }
+    ledger.write_run(run)
+
+
+def segment_files(
+    paths: FilePath | Iterable[FilePath],
+    out: FilePath,
+    k: K = Settings.k,
+    *,
+    model: Model | None = None,
+    regions: FilePath | None = None,
+    exclude: FilePath | None = None,
+    pixel_size: float | None = None,
+    value_range: ValueRange | None = None,
+    overlay: bool = Outputs.overlay,
+    objects: bool = Outputs.objects,
+    outlines: bool = Outputs.outlines,
+    zarr: bool = Outputs.zarr,
+    overwrite: bool = False,
+    **options: Unpack[Options],
+) -> Study:
+    """Do what ``chromaseg segment`` does: label and measure files and folders with one model.
+
+    Without ``model``, one is fitted on all the images. An image that fails is named in the returned
+    ``failed`` and the rest are finished. Run again with the same arguments, it does only what is
+    left to do. The arguments are the command's options; an active ``distributed.Client`` is used.
+    """
+    given = [Path(paths)] if isinstance(paths, str | PathLike) else list(map(Path, paths))
+    places = (Path(place).resolve() if place else None for place in (regions, exclude))
+    opener = Opener(next(places), next(places), pixel_size, value_range)
+    return run_study(
+        given,
+        Path(out),
+        Recipe(model, k, options),
+        opener,
+        Outputs(overlay, objects, outlines, zarr),
+        overwrite,
+    )
