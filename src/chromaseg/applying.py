@@ -62,10 +62,8 @@ class Application:
             return self.fetch(whole(pixels.shape))
         shape = pixels.shape
         chunks: tuple[object, ...] = (1,) * (len(shape) - 2) + (_LAZY_CHUNK,) * min(2, len(shape))
-        if is_dask(pixels.source):
-            chunks = tuple(
-                c for axis, c in enumerate(pixels.source.chunks) if axis != pixels.channel_axis
-            )
+        if is_dask(data := pixels.image.data):
+            chunks = tuple(c for axis, c in enumerate(data.chunks) if axis != pixels.channel_axis)
         return as_dask(Windowed(shape, np.dtype(np.uint8), self.fetch), chunks)
 
 

@@ -85,6 +85,10 @@ def active_client() -> Any:
         return None
 
 
+def _identity(value: T) -> T:
+    return value
+
+
 def stream(job: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]:
     """Yield ``job(item)`` in order, holding few results at a time: for tiles and files.
 
@@ -98,9 +102,12 @@ def stream(job: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]
             yield job(item)
         return
 
+    # The job travels once, as a task, which the cluster can run again if a worker is lost.
+    shared = client and client.submit(_identity, job, pure=False)
+
     def submit(item: T) -> Any:
         if client:
-            return client.submit(_alone, job, item, pure=False)
+            return client.submit(_alone, shared, item, pure=False)
         return _pool(workers, os.getpid()).submit(_alone, job, item)
 
     waiting = iter(items)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.parallel import map_threads
-from chromaseg.tiles import Array, Window, is_lazy, read_window, whole
+from chromaseg.tiles import Array, Window, is_lazy, read_window, sliceable, whole
 
 MAX_CHANNELS = 512
 JOB_PIXELS = 1 << 18
@@ -129,7 +129,7 @@ def checked_plane(array: Array, shape: tuple[int, ...], name: str) -> Array:
             f"The {name} has shape {tuple(array.shape)}, but the image's pixels have shape "
             f"{shape}. Give one value for each pixel, without a channel axis."
         )
-    return array
+    return sliceable(array)
 
 
 def as_pixels(
@@ -167,7 +167,7 @@ def as_pixels(
     if spacing is None:
         spacing = in_micrometres(image.spacing, image.unit)
     pixels = Pixels(
-        source=source,
+        source=sliceable(source),
         channel_axis=axis,
         shape=shape,
         channels=channels,

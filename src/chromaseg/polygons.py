@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from chromaseg.jit import Floats, Values
-from chromaseg.tiles import Window, Windowed, shape_of
+from chromaseg.tiles import Window, Windowed, shape_of, within
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,10 +125,3 @@ class PolygonMask:
                 )
                 cells[..., row.astype(int), column.astype(int)] = True
         return cells
-
-
-def within(part: Window, window: Window) -> Window:
-    """Return the place of ``part`` in an array that holds ``window``."""
-    return tuple(
-        slice(p.start - w.start, p.stop - w.start) for p, w in zip(part, window, strict=True)
-    )

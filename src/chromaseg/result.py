@@ -15,7 +15,7 @@ from chromaseg.model import Model
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import Pixels, jobs
 from chromaseg.scores import Scores, scores_from, summary_of
-from chromaseg.tiles import Array, is_lazy
+from chromaseg.tiles import Array, is_lazy, sliceable
 
 _HASH_BYTES = 1 << 22
 
@@ -115,7 +115,13 @@ class Result:
             masks = tuple(
                 small for mask in pixels.masks if (small := _shrunk(mask, shape)) is not None
             )
-            coarse = replace(pixels, source=source, shape=shape, masks=masks)
+            coarse = replace(
+                pixels,
+                source=sliceable(source),
+                image=replace(pixels.image, data=source, levels=()),
+                shape=shape,
+                masks=masks,
+            )
             bound = self.model.with_cleanup().bind(coarse, self.value_range, unclassified=False)
             zoom = bound.view.zoom * shape[-1] / pixels.shape[-1]
             levels.append(replace(bound, view=replace(bound.view, zoom=zoom)).labels())

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +19,7 @@ Window: TypeAlias = tuple[slice, ...]
 """One slice per leading axis, each with explicit bounds inside the array and no step."""
 
 TILE_SIDE = 4096
+_MANY_CHUNKS = 64
 
 
 def is_lazy(array: Array) -> bool:
@@ -39,10 +42,24 @@ def shape_of(window: Window) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in window)
 
 
+def _on_cluster(array: Array) -> bool:
+    return "distributed" in sys.modules and bool(sys.modules["distributed"].futures_of(array))
+
+
+def within(part: Window, window: Window) -> Window:
+    """Return the place of ``part`` in an array that holds ``window``."""
+    return tuple(
+        slice(p.start - w.start, p.stop - w.start) for p, w in zip(part, window, strict=True)
+    )
+
+
 def read_window(array: Array, window: Window) -> NDArray[Any]:
     """Return the values in a window, computed on the calling thread."""
     part = array[window]
-    return np.asarray(part.compute(scheduler="synchronous") if is_dask(part) else part)
+    if not is_dask(part):
+        return np.asarray(part)
+    # Chunks that were persisted on a cluster can only be fetched from it.
+    return np.asarray(part.compute(scheduler=None if _on_cluster(part) else "synchronous"))
 
 
 def tile_grid(shape: tuple[int, ...], side: int | None = None) -> list[Window]:
@@ -71,11 +88,7 @@ def widen(window: Window, shape: tuple[int, ...], margin: int, axes: int) -> tup
         slice(max(0, part.start - extra), min(size, part.stop + extra))
         for part, size, extra in zip(window, shape, margins, strict=True)
     )
-    inner = tuple(
-        slice(part.start - wide.start, part.stop - wide.start)
-        for part, wide in zip(window, outer, strict=True)
-    )
-    return outer, inner
+    return outer, within(window, outer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +126,45 @@ class Windowed:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[()], dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class _Chunks:
+    """Computes just the chunks of a dask array that a window touches."""
+
+    array: Array
+
+    @cached_property
+    def _plan(self) -> tuple[dict[Any, Any], list[NDArray[np.int64]]]:
+        edges = [np.cumsum([0, *sizes]) for sizes in self.array.chunks]
+        return dict(self.array.__dask_graph__()), edges
+
+    def __call__(self, window: Window) -> NDArray[Any]:
+        from dask.local import get_sync
+        from dask.optimization import cull
+
+        graph, edges = self._plan
+        spans = (
+            range(edge.searchsorted(part.start, "right") - 1, edge.searchsorted(part.stop))
+            for edge, part in zip(edges, window, strict=True)
+        )
+        keys = [(self.array.name, *index) for index in itertools.product(*spans)]
+        values = np.empty(shape_of(window), self.array.dtype)
+        for (_, *index), chunk in zip(keys, get_sync(cull(graph, keys)[0], keys), strict=True):
+            own = tuple(slice(edge[i], edge[i + 1]) for edge, i in zip(edges, index, strict=True))
+            both = tuple(
+                slice(max(a.start, b.start), min(a.stop, b.stop))
+                for a, b in zip(own, window, strict=True)
+            )
+            values[within(both, window)] = chunk[within(both, own)]
+        return values
+
+
+def sliceable(array: Array) -> Array:
+    """Return an array that is cheap to slice. dask goes through all its chunks for every slice."""
+    if is_dask(array) and array.npartitions > _MANY_CHUNKS and not _on_cluster(array):
+        return Windowed(array.shape, array.dtype, _Chunks(array))
+    return array
 
 
 def as_dask(array: Array, chunks: tuple[Any, ...]) -> Array:

@@ -11,11 +11,11 @@ from chromaseg.cli import options as o
 from chromaseg.cli.console import report_failures, running, say
 from chromaseg.files.tables import write_csv
 from chromaseg.preview import preview_of
-from chromaseg.search.comparing import comparisons, summarize_comparison
+from chromaseg.search.comparing import comparisons
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, find_inputs, label_image, sidecar
 from chromaseg.study.one_image import Outputs
-from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, write_comparison
+from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
 from chromaseg.study.running import run_study
 
 app = typer.Typer(
@@ -268,10 +268,7 @@ def compare(
             table = pd.DataFrame(rows)
             write_csv(out / "compare.csv", table)
             write_comparison(out / "compare.html", table, pictures)
-            best = summarize_comparison(table).iloc[0]
-            say(
-                f"By {best.ranked_by}, first is {best.metric} in {best.representation} with k={best.k}. See {out / 'compare.html'}."
-            )
+            say(f"{verdict(table)} See {out / 'compare.html'}.")
     report_failures(failed)
 
 

@@ -12,10 +12,10 @@ from chromaseg.jit import Values
 from chromaseg.labelled import Labelled, restricted, with_labels
 from chromaseg.model import Model
 from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_plane, checked_spacing
-from chromaseg.polygons import PolygonMask, within
+from chromaseg.polygons import PolygonMask
 from chromaseg.representations import Context
 from chromaseg.result import Result
-from chromaseg.tiles import Array, Window, read_window
+from chromaseg.tiles import Array, Window, read_window, within
 
 Row: TypeAlias = dict[str, Any]
 Region: TypeAlias = str | int

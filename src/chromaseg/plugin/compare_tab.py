@@ -38,9 +38,9 @@ from chromaseg.plugin.session import Input, Session
 from chromaseg.plugin.source import source_of
 from chromaseg.preview import preview_of
 from chromaseg.representations import REPRESENTATIONS
-from chromaseg.search.comparing import best_rows, comparisons, summarize_comparison
+from chromaseg.search.comparing import best_rows, comparisons
 from chromaseg.settings import Settings
-from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, write_comparison
+from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
 
 _ICON = QSize(92, 72)
 _GRIDS = ("the papers' configurations", "every metric", "every representation", "every valid pair")
@@ -92,7 +92,7 @@ class CompareTab:
         self.gallery.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.gallery.setMovement(QListWidget.Movement.Static)
         self.gallery.setIconSize(_ICON)
-        self.gallery.setGridSize(_ICON + QSize(12, 40))
+        self.gallery.setGridSize(_ICON + QSize(22, 40))
         self.gallery.setMinimumHeight(_ICON.height() + 46)
         self.gallery.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.table.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
@@ -170,10 +170,14 @@ class CompareTab:
         index, found = len(self.entries), entry.row
         self.entries.append(entry)
         icon = QIcon(pixmap(entry.picture))
-        item = QListWidgetItem(icon, f"{found['metric']}\u2028{found['representation']}")
+        item = QListWidgetItem(
+            icon, f"{found['metric']}\u2028{found['representation']}, {found['k']}"
+        )
         item.setToolTip(
             plain_tip(
-                f"{found.get('image', '')} k={found['k']}, {found['metric']}, {found['representation']}. Click to adopt it."
+                ", ".join(
+                    f"{name} {found[name]}" for name in list(found)[: list(found).index("intra")]
+                )
             )
         )
         item.setData(Qt.ItemDataRole.UserRole, index)
@@ -211,10 +215,12 @@ class CompareTab:
                         Qt.ItemDataRole.BackgroundRole, QColor(0, 158, 115, 130) if marked else None
                     )
         self.table.setSortingEnabled(True)
-        message = "The best of each score is green. MSE and SNR always favour Euclidean RGB, so judge by the pictures. Click one to adopt it."
+        message = (
+            "The best of each score is green. MSE and SNR always favour Euclidean RGB, "
+            "so judge by the pictures. Click one to adopt it."
+        )
         if len(groups) > 1:
-            first = summarize_comparison(results).iloc[0]
-            message = f"Over {len(groups)} images, by {first.ranked_by}: {first.metric} in {first.representation}, k={first.k}. {message}"
+            message = f"{verdict(results)} {message}"
         self.session.said.emit(message, False)
 
     def adopt(self, index: int) -> None:

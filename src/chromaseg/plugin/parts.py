@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QAbstractItemView,
@@ -26,10 +26,12 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from chromaseg.jit import Bytes
+from chromaseg.plugin.runner import message_for
 from chromaseg.plugin.session import Session
 from chromaseg.search.comparing import SCORE_COLUMNS
 
 ROW_HEIGHT = 21
+_LABEL_WIDTH = 104
 
 Part = Widget | QWidget
 
@@ -42,8 +44,8 @@ def attempt(session: Session, action: Callable[[], Any]) -> None:
     """Do what the user asked, or say in the dock why it cannot be done."""
     try:
         action()
-    except (ValueError, OSError) as error:
-        session.said.emit(str(error), True)
+    except Exception as error:
+        session.said.emit(message_for(error), True)
 
 
 def button(session: Session, text: str, tooltip: str, action: Callable[[], Any]) -> PushButton:
@@ -81,6 +83,9 @@ def form(*fields: Widget) -> Container[Widget]:
     made: Container[Widget] = Container(widgets=list(fields))
     made.margins = (0, 0, 0, 0)
     made.native.layout().setSpacing(3)
+    for label in made.native.findChildren(QLabel):
+        if label.text() in {field.label for field in fields}:
+            label.setMinimumWidth(_LABEL_WIDTH)
     return made
 
 
@@ -104,9 +109,14 @@ def column(*parts: Part) -> QWidget:
 
 def folded(title: str, *parts: Part) -> QCollapsible:
     made = QCollapsible(title)
+    toggle = made.toggleButton()
+    toggle.setStyleSheet("text-align: left; background: transparent; border: none; padding: 1px 0")
+    toggle.setIconSize(QSize(0, 0))
+    toggle.setText(f"▸ {title}")
+    toggle.toggled.connect(lambda shown: toggle.setText(f"{'▾' if shown else '▸'} {title}"))
     made.setDuration(0)
     made.layout().setContentsMargins(0, 0, 0, 0)
-    made.content().layout().setContentsMargins(6, 0, 0, 2)
+    made.content().layout().setContentsMargins(0, 0, 0, 2)
     for part in parts:
         made.addWidget(_native(part))
     return made
@@ -179,7 +189,7 @@ def heading(name: str) -> QTableWidgetItem:
     if name not in SCORE_COLUMNS:
         return QTableWidgetItem(name)
     item = QTableWidgetItem(
-        f"{name.upper() if name in ('mse', 'snr', 'ari', 'vi') else name} {'↑' if SCORE_COLUMNS[name] else '↓'}"
+        f"{name.upper() if len(name) < 4 else name} {'↑' if SCORE_COLUMNS[name] else '↓'}"
     )
     item.setToolTip(f"{'Higher' if SCORE_COLUMNS[name] else 'Lower'} is better")
     return item
@@ -207,6 +217,7 @@ def table(names: Sequence[str] = (), rows: int = 3, stretch: int | None = None) 
     made.setWordWrap(False)
     made.setStyleSheet(
         "QHeaderView::section { padding: 1px 3px; } QTableView::item { padding: 0 1px; }"
+        " QTableView::indicator:unchecked { border: 1px solid grey; border-radius: 2px; }"
     )
     made.setMinimumHeight(ROW_HEIGHT * (rows + 1) + 6)
     made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)

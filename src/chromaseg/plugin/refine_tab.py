@@ -63,12 +63,12 @@ class RefineTab:
         self._plotted: Any = None
         self._filling = False
         for field in self._sizes.values():
-            field.native.setSpecialValueText("off")
             field.native.setKeyboardTracking(False)
         for field in (*self._sizes.values(), self.target):
             field.changed.connect(lambda: attempt(session, self._edit))
         for field in self.fill_holes, self.min_size, self.split:
             field.native.setDecimals(2)
+            field.native.setSpecialValueText("off")
         self.kind.changed.connect(self.draw)
         session.changed.connect(self.refresh)
         self.refresh()
@@ -102,10 +102,9 @@ class RefineTab:
             self.target.value = chosen
             unit, power = self._unit(), "³" if run.result.pixels.spatial_ndim == 3 else "²"
             area = unit if unit == PIXELS else unit + power
-            for (name, field), suffix in zip(
-                self._sizes.items(), (PIXELS, area, area, unit), strict=True
-            ):
+            for name, field in self._sizes.items():
                 field.value = getattr(model.cleanup, name)
+            for field, suffix in (self.fill_holes, area), (self.min_size, area), (self.split, unit):
                 field.native.setSuffix(f" {suffix}")
             self._filling = False
         self.draw()
@@ -119,7 +118,7 @@ class RefineTab:
         wanted = self.kind.value, ink, run.result.model
         if wanted != self._plotted:
             size, density = (
-                (max(200, self.plot.width()), _PLOT_HEIGHT),
+                (max(200, self.plot.width() - 16), _PLOT_HEIGHT),
                 self.plot.devicePixelRatioF(),
             )
             self.session.runner.start(

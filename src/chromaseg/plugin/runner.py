@@ -19,6 +19,14 @@ class _Cancelled(BaseException):
     """Not an Exception, so that nothing which skips a bad file skips this."""
 
 
+def message_for(error: Exception) -> str:
+    """Return an error in plain words. One that is not the input's fault also goes to the terminal."""
+    if isinstance(error, ValueError | OSError | MemoryError):
+        return str(error) or "There is not enough memory."
+    traceback.print_exception(error)
+    return f"Unexpected error: {type(error).__name__}: {error}"
+
+
 @dataclass
 class _Job:
     """All that a worker thread shares with the GUI. It holds no Qt object."""
@@ -41,11 +49,8 @@ class _Job:
                     self._watch(*self.progress)
         except _Cancelled:
             pass
-        except (ValueError, OSError, MemoryError) as error:
-            self.outcomes.put(("error", str(error) or "There is not enough memory."))
         except Exception as error:
-            traceback.print_exc()
-            self.outcomes.put(("error", f"Unexpected error: {type(error).__name__}: {error}"))
+            self.outcomes.put(("error", message_for(error)))
         self.outcomes.put(("end", None))
 
 
@@ -101,7 +106,11 @@ class Runner:
             while not job.cancelled and not job.outcomes.empty():
                 kind, value = job.outcomes.get()
                 if kind == "value":
-                    receive(value)
+                    try:
+                        receive(value)
+                    except Exception as error:  # PyQt would abort the process.
+                        self.cancel(lane)
+                        self.failed.emit(message_for(error))
                     break  # The GUI draws before the next.
                 if kind == "error":
                     self.failed.emit(value)

@@ -10,6 +10,7 @@ from napari.layers import Labels
 from chromaseg.classes import cluster_class
 from chromaseg.cleanup import Cleanup
 from chromaseg.files.reading import is_image, read
+from chromaseg.image import Image
 from chromaseg.model import Model
 from chromaseg.plugin.output import Colors, label_levels, layer_options
 from chromaseg.plugin.regions import Selection, selection_of
@@ -36,7 +37,7 @@ def segment_layer(
     colors: Colors = "distinct",
     **options: Any,
 ) -> Labels:
-    """Segment an image layer, or several that are channels, and return the layer that the widget would add.
+    """Segment an image layer, or several that are channels, into the layer that the widget would add.
 
     ``include`` and ``exclude`` are Shapes or Labels layers. ``colors`` is "distinct" or "mean".
     ``stack`` and ``pixel_size`` are as in `layer_image`, and the rest as in `chromaseg.segment`.
@@ -73,7 +74,7 @@ def _standalone(source: Source) -> list[str] | None:
             "",
             "image = chromaseg.Image(immunohistochemistry())",
         ]
-        found = type(template)(immunohistochemistry(), spatial_ndim=2)
+        found = Image(immunohistochemistry(), spatial_ndim=2)
     elif path and is_image(path):
         lines = ["", f"image = chromaseg.read({str(path)!r})"]
         try:
@@ -150,13 +151,17 @@ def as_python(
         lines.append("result = " + _call("chromaseg.teach", given[0], "strokes", *given[1:]))
     else:
         lines.append("result = " + _call("chromaseg.segment", *given, **origin.options))
-    if origin.file or model.classes != tuple(
-        cluster_class(number + 1) for number in range(model.k)
+    if (
+        origin.file
+        or origin.strokes
+        or model.classes != tuple(map(cluster_class, range(1, model.k + 1)))
     ):
         arguments = model.class_arguments()
-        lines.append(
-            "result = " + _call("result.with_classes", repr(arguments.pop("classes")), **arguments)
-        )
+        groups, ignore = arguments.pop("classes"), arguments["ignore"]
+        if model.with_classes(groups, ignore=ignore).classes == model.classes:
+            arguments = {"ignore": ignore} if ignore else {}
+        lines.append("result = " + _call("result.with_classes", repr(groups), **arguments))
     if origin.file or model.cleanup != Cleanup():
-        lines.append("result = " + _call("result.with_cleanup", **asdict(model.cleanup)))
+        steps = {name: value for name, value in asdict(model.cleanup).items() if value}
+        lines.append("result = " + _call("result.with_cleanup", **steps))
     return "\n".join(["import chromaseg", *lines, "labels = result.labels", ""])

@@ -46,8 +46,8 @@ class SegmentTab:
         self.live = CheckBox(text="Live", tooltip="Segment again whenever a setting changes.")
         self.colors = choice(
             "Colours",
-            "How the layer is coloured.",
-            [("distinct colours", "distinct"), ("mean colours", "mean")],
+            "Colour the layer distinctly, or with each class's mean colour.",
+            ["distinct", "mean"],
         )
         self.scores = table(["run", *Scores._fields], rows=2, stretch=0)
         self.scored_layer = choice(
@@ -92,7 +92,7 @@ class SegmentTab:
         self._delay.stop()
 
     def refresh(self) -> None:
-        offer_layers(self.scored_layer, self.session.viewer, Labels)
+        offer_layers(self.scored_layer, self.session.viewer, Labels, "any labels…")
         self.settings.suit(self.inputs.color)
 
     def _setting_changed(self) -> None:
@@ -110,8 +110,8 @@ class SegmentTab:
 
     def score_layer(self) -> None:
         """Score the chosen Labels layer on the chosen image."""
-        if not self.scored_layer.choices:
-            raise ValueError("There is no Labels layer to score.")
+        if self.scored_layer.value is None:
+            raise ValueError("Choose a Labels layer in the box beside Score.")
         given, layer, value_range = (
             self.inputs.given(),
             self.scored_layer.value,

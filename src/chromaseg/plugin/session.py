@@ -266,7 +266,9 @@ class Session:
                 self.layer.features = features(model, self.class_rows())
             if not before or before.overview is not run.overview:
                 merged = f"→{len(model.classes)}" if len(model.classes) < model.k else ""
-                title = f"k={model.k}{merged} {model.metric} {model.representation}, {source.layer.name}"
+                title = (
+                    f"{model.k}{merged} {model.metric} {model.representation}, {source.layer.name}"
+                )
                 if len(run.overview.summary.tally.keys):
                     self.scored.emit(title, scores_from(run.overview.summary))
         self.changed.emit()
@@ -294,12 +296,15 @@ class Session:
         self.layer = new_layer(source, run.levels, run.result.model, self.colors)
         if ours:
             self.viewer.layers.remove(layer)
-        active = self.viewer.layers.selection.active
-        self.viewer.add_layer(self.layer)
-        if (
-            getattr(active, "mode", "pan_zoom") != "pan_zoom"
-        ):  # The user is drawing: let them go on.
-            self.viewer.layers.selection.active = active
+        layers, active = self.viewer.layers, self.viewer.layers.selection.active
+        if active is not None and active is not layer and active.mode != "pan_zoom":
+            # The user is drawing regions or strokes: keep them in view, and in hand.
+            layers.insert(
+                max(layers.index(active), layers.index(source.layers[-1]) + 1), self.layer
+            )
+            layers.selection.active = active
+        else:
+            self.viewer.add_layer(self.layer)
 
     def _restyle(self, run: Run, placement: dict[str, Any] | None = None) -> None:
         assert self.layer is not None

@@ -71,12 +71,11 @@ class SettingsPanel:
             tooltip="The sigma of a Gaussian, in pixels. It blurs thin fibres away.",
         )
         self.features = SpinBox(
-            label="Keep features",
+            label="Features (0: all)",
             min=0,
             max=999,
             tooltip="Keep this many, the most varied. The Refine tab ranks them.",
         )
-        self.features.native.setSpecialValueText("all")
         self.standardize = CheckBox(
             text="Standardize features", tooltip="Divide each feature by its standard deviation."
         )
@@ -224,7 +223,7 @@ class SettingsPanel:
         self._setting = False
 
     def options(self) -> dict[str, Any]:
-        """Return the keywords for `chromaseg.segment`: k, metric, representation, and those not at their default."""
+        """Return the keywords for `chromaseg.segment`, less the rare ones that are at their default."""
         spatial = [name for name, box in self.spatial.items() if box.value and box.enabled]
         free, default = self.features.enabled, Settings()
         rare = {

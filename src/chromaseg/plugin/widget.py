@@ -91,7 +91,7 @@ class SegmentationWidget(Container[Widget]):
             layout.addWidget(part, part is self.tabs)
         self.preview.hide()
         self._show_progress(None)
-        self.native.setMinimumWidth(370)
+        self.native.setMinimumWidth(390)
 
         self.cancel_button.changed.connect(self.cancel)
         self.runner.progressed.connect(self._show_progress)

@@ -85,6 +85,15 @@ def write_report(
     )
 
 
+def verdict(table: "pd.DataFrame") -> str:
+    """Say which configuration of a comparison ranks first."""
+    first = summarize_comparison(table).iloc[0]
+    return (
+        f"By {first.ranked_by} over {first.images} image(s), the first is "
+        f"{first.metric} in {first.representation} with k={first.k}."
+    )
+
+
 def write_comparison(path: Path, table: "pd.DataFrame", pictures: Sequence[list[str]]) -> None:
     """Write a comparison as a sortable table. ``pictures`` has the `thumbnails` of each row."""
     table = table.reset_index(drop=True)

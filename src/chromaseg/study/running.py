@@ -118,7 +118,8 @@ def _begin(
             if earlier["settings"].get(name) != value
         ]:
             raise ValueError(
-                f"{out} holds a run with different settings ({', '.join(changed)}). Resume it with the same ones. {_OVERWRITE}"
+                f"{out} holds a run with different settings ({', '.join(changed)}). Resume it "
+                f"with the same ones. {_OVERWRITE}"
             )
         for name, expected in earlier["checksums"].items():
             if (out / name).exists() and checksum(out / name) != expected:
@@ -267,6 +268,12 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs) -> N
         columns["objects"] |= dict.fromkeys(record["object_columns"])
         if record["flags"]:
             study.flagged[record["image"]] = record["flags"]
+    intact = all(
+        name in run["checksums"] and (study.out / name).exists()
+        for name in ("measurements.csv", "report.html")
+    )
+    if intact and not study.done and run.get("reported") == [len(ledger.names()), study.failed]:
+        return
     # Forgotten first, so that a run that is killed here does not later take its own files for edits.
     run["checksums"] = {"model.json": run["checksums"]["model.json"]}
     ledger.write_run(run)
@@ -286,6 +293,7 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs) -> N
         study.flagged,
         study.notes,
     )
+    run["reported"] = [len(ledger.names()), study.failed]
     run["checksums"] |= {
         name: checksum(study.out / name) for name in _SUMMARIES if (study.out / name).exists()
     }

@@ -1,0 +1,332 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pytest
+import tifffile
+from oracles import BLUE, BROWN, WHITE, stripes
+from typer.testing import CliRunner
+
+import chromaseg
+from chromaseg.cli import app
+from chromaseg.study.running import STAGE
+
+CLASSES = [
+    "-k",
+    "3",
+    "--class",
+    "brown=1",
+    "--class",
+    "blue=2",
+    "--class",
+    "glass=3",
+    "--ignore",
+    "glass",
+]
+
+
+def command(*arguments, status=0):
+    outcome = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert outcome.exit_code == status, outcome.output
+    return outcome.output
+
+
+def save(path, image):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    PIL.Image.fromarray(image).save(path)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save(tmp_path / "in" / "a.png", stripes(BROWN, BLUE, WHITE, noise=2))
+    save(tmp_path / "in" / "sub" / "a.png", stripes(BLUE, WHITE, noise=2))
+    save(tmp_path / "in" / "z.png", stripes(BROWN, WHITE, noise=2))
+    return tmp_path / "in"
+
+
+def contents(out):
+    return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+def test_a_folder_shares_one_model(folder):
+    out = folder / "results"
+    save(folder / ".hidden.png", stripes(BROWN))
+    save(folder / ".thumbnails" / "b.png", stripes(BROWN))
+    (folder / "notes.txt").write_text("not an image")
+    command("segment", folder, "--out", out, *CLASSES)
+    table = pd.read_csv(out / "measurements.csv")
+    assert list(table)[:8] == [
+        "image",
+        "region",
+        "label",
+        "class",
+        "pixels",
+        "area",
+        "unit",
+        "fraction",
+    ]
+    assert table[table["class"] == "brown"].set_index("image").fraction.to_dict() == {
+        "a.png": 0.5,
+        "sub/a.png": 0,
+        "z.png": 1,
+    }
+    assert tifffile.imread(out / "sub" / "a.png.labels.tif")[0, ::20].tolist() == [2, 3]
+    assert np.asarray(PIL.Image.open(out / "a.png.overlay.png")).std() > 20
+    assert chromaseg.load_model(out / "model.json").class_names == ("brown", "blue", "glass")
+    scores = chromaseg.score(
+        chromaseg.read(folder / "a.png"), tifffile.imread(out / "a.png.labels.tif")
+    )
+    assert pd.read_csv(out / "scores.csv").iloc[0, 1:].tolist() == pytest.approx(scores)
+    command("segment", folder, "--out", folder / "again", *CLASSES)
+    assert (folder / "again" / "measurements.csv").read_bytes() == (
+        out / "measurements.csv"
+    ).read_bytes()
+
+
+def test_files_of_one_name_do_not_collide(folder, tmp_path):
+    command(
+        "segment", folder / "a.png", folder / "sub" / "a.png", "--out", tmp_path / "out", "-k", 3
+    )
+    assert set(pd.read_csv(tmp_path / "out" / "measurements.csv").image) == {"a.png", "sub/a.png"}
+
+
+def test_bad_files_are_named_and_the_rest_finish(folder, tmp_path):
+    (folder / "[red]cut.png").write_bytes((folder / "a.png").read_bytes()[:200])
+    save(folder / "0grey.png", stripes(BROWN)[..., 0])
+    output = command(
+        "segment", folder, tmp_path / "missing.png", "--out", tmp_path / "out", *CLASSES, status=1
+    )
+    for name in "[red]cut.png", "0grey.png", "missing.png":
+        assert f"Skipped {name}" in output
+        assert name in (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert pd.read_csv(tmp_path / "out" / "measurements.csv").image.nunique() == 3
+    assert "0grey.png" in command("fit", folder, "--out", tmp_path / "m.json", status=1)
+    assert chromaseg.load_model(tmp_path / "m.json").channels == 3
+
+
+def test_earlier_results_are_not_replaced_unasked(folder, tmp_path):
+    out = tmp_path / "out"
+    command("segment", folder, "--out", out, "-k", 3)
+    before = contents(out)
+    assert "(k)" in command("segment", folder, "--out", out, "-k", 2, status=2)
+    assert "already done" in command("segment", folder, "--out", out, "-k", 3)
+    assert "already exists" in command("fit", folder, "--out", out / "model.json", status=2)
+    assert "metric" in command(
+        "segment", folder, "--out", out, "--metric", "nope", "--overwrite", status=2
+    )
+    assert contents(out) == before
+    save(folder / "a.png", stripes(WHITE, BLUE))
+    assert "has changed" in command("segment", folder, "--out", out, "-k", 3, status=1)
+    assert (out / "a.png.labels.tif").read_bytes() == before[out / "a.png.labels.tif"]
+    save(folder / "new.png", stripes(WHITE, BLUE))
+    (out / "measurements.csv").write_text("my notes")
+    assert "has changed" in command("segment", folder, "--out", out, "-k", 3, status=2)
+    shutil.rmtree(out / ".chromaseg")
+    assert "already exists" in command("segment", folder, "--out", out, "-k", 3, status=2)
+    command("segment", folder, "--out", out, "-k", 2, "--overwrite", "--no-overlay")
+    assert tifffile.imread(out / "z.png.labels.tif").max() == 2
+    assert not list(out.rglob("*.overlay.png"))
+
+
+def test_an_interrupted_run_resumes_with_its_model(folder, tmp_path):
+    def interrupt(stage, done, total):
+        if (stage, done) == (STAGE, 1):
+            raise KeyboardInterrupt
+
+    out = tmp_path / "out"
+    with chromaseg.watch(interrupt), pytest.raises(KeyboardInterrupt):
+        chromaseg.segment_files(folder, out, 3)
+    assert not (out / "measurements.csv").exists()
+    model = (out / "model.json").read_bytes()
+    save(folder / "new.png", stripes((15, 15, 15), BROWN))
+    assert "different settings" in command(
+        "segment", folder, "--out", out, "-k", 3, "--seed", 1, status=2
+    )
+    output = command("segment", folder, "--out", out, "-k", 3)
+    assert "1 more were already done" in output
+    assert "Flagged new.png: 50.0% of it is unclassified" in output
+    assert (out / "model.json").read_bytes() == model
+
+
+def test_a_killed_run_resumes_to_the_same_tables(tmp_path, ihc):
+    for number in range(40):
+        save(tmp_path / "in" / f"{number}.bmp", np.roll(ihc, number, 0)[:300])
+    arguments = ["segment", tmp_path / "in", "--out", tmp_path / "out"]
+    process = subprocess.Popen([sys.executable, "-m", "chromaseg", *arguments])
+    while process.poll() is None and len(list(tmp_path.glob("out/*.labels.tif"))) < 3:
+        time.sleep(0.005)
+    process.kill()
+    process.wait()
+    assert not (tmp_path / "out" / "measurements.csv").exists()
+    for path in tmp_path.glob("out/*.labels.tif"):
+        assert tifffile.imread(path).all()
+    command(*arguments)
+    command(*arguments[:-1], tmp_path / "whole")
+    assert (tmp_path / "out" / "measurements.csv").read_bytes() == (
+        tmp_path / "whole" / "measurements.csv"
+    ).read_bytes()
+    assert not list((tmp_path / "out").rglob("*.partial"))
+
+
+def annotation(x0, x1, **properties):
+    ring = [[x0, 0], [x1, 0], [x1, 30], [x0, 30], [x0, 0]]
+    return {
+        "type": "Feature",
+        "geometry": {"type": "Polygon", "coordinates": [ring]},
+        "properties": properties,
+    }
+
+
+def test_regions_exclusions_and_pixel_size(folder, tmp_path):
+    command("fit", folder, "--out", tmp_path / "m.json", *CLASSES)
+    (tmp_path / "regions").mkdir()
+    features = [
+        annotation(0, 30, name="left"),
+        annotation(40, 60, name="right"),
+        annotation(0, 5, classification={"name": "Ignore*"}),
+    ]
+    (tmp_path / "regions" / "a.geojson").write_text(json.dumps(features))
+    save(tmp_path / "regions" / "z.png", np.full((30, 40), 7, np.uint8))
+    save(tmp_path / "holes" / "z.png", stripes((255,) * 3, (0,) * 3))
+    options = [
+        "--regions",
+        tmp_path / "regions",
+        "--exclude",
+        tmp_path / "holes",
+        "--pixel-size",
+        0.5,
+    ]
+    output = command(
+        "segment",
+        folder,
+        "--model",
+        tmp_path / "m.json",
+        "--out",
+        tmp_path / "out",
+        *options,
+        status=1,
+    )
+    assert "Skipped sub/a.png" in output
+    assert "region right" in output
+    table = pd.read_csv(tmp_path / "out" / "measurements.csv")
+    assert table.region.tolist() == ["left"] * 3 + ["right"] * 3 + ["7"] * 3
+    assert (table.area * 4).tolist() == [450, 300, 0, 0, 0, 600, 0, 0, 600]
+    assert chromaseg.read(tmp_path / "out" / "a.png.labels.tif").spacing == (0.5, 0.5)
+
+
+HOSTILE = "=1+<img src=x onerror=document.title='ran'>"
+
+
+@pytest.fixture
+def hostile_run(folder, tmp_path):
+    (folder / "a.png").rename(folder / f"{HOSTILE}.png")
+    command(
+        "segment",
+        folder,
+        "--out",
+        tmp_path / "out",
+        "-k",
+        3,
+        "--class",
+        f"{HOSTILE}=1",
+        "--objects",
+    )
+    return tmp_path / "out"
+
+
+def test_names_stay_text(hostile_run):
+    for name in "measurements", "objects", "borders":
+        with (hostile_run / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+            cells = [cell for row in csv.reader(file) for cell in row]
+        assert f"'{HOSTILE}" in cells
+        assert not any(cell.startswith("=") for cell in cells)
+
+    class Page(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            links.extend(value for name, value in attributes if name in ("src", "href"))
+
+    links = []
+    Page().feed((hostile_run / "report.html").read_text("utf-8"))
+    assert len(links) == 6
+    assert all(link.startswith("data:image/jpeg") for link in links)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_report_in_a_browser(hostile_run, tmp_path):
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    page = subprocess.run(
+        [
+            "chromium",
+            *flags,
+            f"--user-data-dir={tmp_path / 'profile'}",
+            "--dump-dom",
+            (hostile_run / "report.html").as_uri(),
+        ],
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=120,
+    ).stdout
+    assert "<title>Segmentation report</title>" in page
+    assert "=1+&lt;img src=x" in page
+    assert "Levine–Nazif" in page
+
+
+def test_compare_and_teach(folder, tmp_path):
+    truth = stripes((1,), (2,), (3,))[..., 0]
+    save(tmp_path / "truth.png", truth)
+    command(
+        "compare",
+        folder / "a.png",
+        "--out",
+        tmp_path / "out",
+        "-k",
+        "2,3",
+        "--metric",
+        "euclidean,cityblock",
+        "--reference",
+        tmp_path / "truth.png",
+    )
+    table = pd.read_csv(tmp_path / "out" / "compare.csv")
+    assert (table.ari == 1).tolist() == [False, False, True, True]
+    assert (tmp_path / "out" / "compare.html").read_text("utf-8").count("<img") == 8
+    save(tmp_path / "strokes.png", truth * (np.indices(truth.shape)[0] % 12 == 5).astype(np.uint8))
+    command("teach", folder / "a.png", tmp_path / "strokes.png", "--out", tmp_path / "m.json")
+    assert (
+        chromaseg.load_model(tmp_path / "m.json").predict(chromaseg.read(folder / "a.png")) == truth
+    ).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-k", "0"], "1 to 255"),
+        (["-k", "few"], "1 to 255"),
+        (["--class", "brown"], "DAB=1,2"),
+        (["--class", "brown=9"], "1 to 4"),
+        (["--ignore", "glass"], "no class 'glass'"),
+        (["--metric", "canberra", "--representation", "lab"], "negative"),
+        (["--model", "nowhere.json"], "nowhere.json"),
+        (["--pixel-size", "-1"], "pixel size"),
+    ],
+)
+def test_bad_options_get_a_message_and_write_nothing(folder, tmp_path, arguments, message):
+    assert message in command("segment", folder, "--out", tmp_path / "out", *arguments, status=2)
+    assert not (tmp_path / "out").exists()

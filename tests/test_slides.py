@@ -1,0 +1,166 @@
+import os
+import signal
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from distributed import Client, LocalCluster
+from test_command import command
+
+import chromaseg
+from chromaseg import Image, Polygon, PolygonMask, tiles
+from chromaseg.tiles import Windowed
+
+
+@pytest.fixture
+def huge(ihc):
+    """A slide of 38,482 × 44,999 pixels that notes how many each read takes."""
+    reads = []
+
+    def fetch(window):
+        rows, columns = (np.arange(part.start, part.stop) % 512 for part in window[:2])
+        reads.append(len(rows) * len(columns))
+        return ihc[rows][:, columns][..., window[2]]
+
+    return Windowed((38_482, 44_999, 3), np.dtype("u1"), fetch), reads
+
+
+def test_a_huge_slide_is_fitted_on_windows_and_labelled_lazily(huge, ihc):
+    source, reads = huge
+    result = chromaseg.segment(
+        da.from_array(source, (512, 512, 3), name="huge", meta=np.empty((0, 0, 0), "u1"))
+    )
+    assert max(reads) <= 512**2
+    assert len(reads) < 2100
+    np.testing.assert_allclose(result.model.centers, chromaseg.fit(ihc).centers, atol=0.02)
+    np.testing.assert_array_equal(result.labels[5120:5632, 1024:1536], result.model.predict(ihc))
+
+
+def test_a_small_region_of_a_slide_is_found(huge):
+    mask = PolygonMask(
+        huge[0].shape[:2],
+        [Polygon([np.array([(9000, 300), (9000, 330), (9030, 330), (9030, 300)])])],
+    )
+    model = chromaseg.fit(huge[0], 2, mask=mask)
+    np.testing.assert_allclose(
+        model.centers, chromaseg.fit(huge[0][9000:9030, 300:330], 2).centers, atol=0.005
+    )
+
+
+def test_coarse_levels_have_no_say_in_the_fit(ihc):
+    levels = (da.from_array(ihc), da.zeros((128, 128, 3), dtype="u1"))
+    result = chromaseg.segment(Image(levels[0], levels=levels))
+    np.testing.assert_array_equal(result.model.centers, chromaseg.fit(ihc).centers)
+    assert [level.shape for level in result.pyramid()] == [(512, 512), (128, 128)]
+
+
+@pytest.fixture
+def slide(tmp_path, ihc):
+    path = tmp_path / "in" / "slide.tif"
+    path.parent.mkdir()
+    tifffile.imwrite(
+        path,
+        np.tile(ihc, (2, 3, 1))[:900, :1300],
+        tile=(128, 128),
+        compression="zlib",
+        resolution=(20_000, 20_000),
+        resolutionunit="centimeter",
+    )
+    tifffile.imwrite(path.with_name("small.tif"), ihc)
+    tifffile.imwrite(path.with_name("small2.tif"), ihc[::-1])
+    return path
+
+
+@pytest.mark.parametrize("zarr", [False, True])
+def test_exported_tiles_equal_the_result_in_memory(slide, tmp_path, monkeypatch, zarr):
+    image = chromaseg.read(slide)
+    model = chromaseg.fit(image, 3, smoothing=1).with_cleanup(
+        majority=1, min_size=20, fill_holes=10, classes="cluster 1"
+    )
+    whole = chromaseg.segment(replace(image, data=np.asarray(image.data)), model=model)
+    monkeypatch.setattr(tiles, "TILE_SIDE", 512)
+    out = chromaseg.segment_files(slide, tmp_path / "out", model=model, objects=True, zarr=zarr).out
+    written = chromaseg.read(out / f"slide.tif.labels.{'zarr' if zarr else 'tif'}")
+    np.testing.assert_array_equal(written.data, whole.labels)
+    assert written.spacing == (0.5, 0.5)
+    assert pd.read_csv(out / "scores.csv").iloc[0, 1:].tolist() == pytest.approx(
+        whole.scores, rel=1e-10
+    )
+    np.testing.assert_allclose(
+        pd.read_csv(out / "measurements.csv").area, chromaseg.measure(whole).area
+    )
+    np.testing.assert_allclose(
+        pd.read_csv(out / "objects.csv").x, chromaseg.measure_objects(whole, classes="cluster 1").x
+    )
+
+
+def test_a_corrupt_tile_is_named_and_leaves_no_labels(slide, tmp_path):
+    with tifffile.TiffFile(slide) as tiff:
+        offset = tiff.pages[0].dataoffsets[13]
+    with slide.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 64)
+    output = command("segment", slide.parent, "--out", tmp_path / "out", status=1)
+    assert "Skipped slide.tif" in output
+    assert "tile" in output
+    assert sorted(path.name for path in (tmp_path / "out").glob("*.labels.tif")) == [
+        "small.tif.labels.tif",
+        "small2.tif.labels.tif",
+    ]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as made:
+        yield made
+
+
+def test_a_scheduler_address_gives_the_same_files(slide, tmp_path, cluster, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_SIDE", 512)
+    command("segment", slide.parent, "--out", tmp_path / "local")
+    before = cluster.scheduler.n_tasks
+    command(
+        "segment",
+        slide.parent,
+        "--out",
+        tmp_path / "cluster",
+        "--scheduler",
+        cluster.scheduler_address,
+    )
+    assert cluster.scheduler.n_tasks > before + 6
+    for name in "model.json", "measurements.csv", "scores.csv", "small2.tif.labels.tif":
+        assert (tmp_path / "cluster" / name).read_bytes() == (
+            tmp_path / "local" / name
+        ).read_bytes()
+    np.testing.assert_array_equal(
+        *(tifffile.imread(tmp_path / out / "slide.tif.labels.tif") for out in ("local", "cluster"))
+    )
+
+
+def test_an_array_that_lives_on_the_cluster(ihc, cluster):
+    with Client(cluster):
+        result = chromaseg.segment(da.from_array(ihc, 200).persist())
+        labels, scores = result.labels.compute(), result.scores
+    np.testing.assert_array_equal(labels, chromaseg.segment(ihc).labels)
+    assert scores == pytest.approx(chromaseg.segment(ihc).scores)
+
+
+def test_killing_a_worker_changes_nothing(slide, cluster, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_SIDE", 256)
+    result = chromaseg.segment(chromaseg.read(slide))
+    expected = chromaseg.measure(result)
+    with Client(cluster) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill(stage, done, total):
+            if done == 5 and victims:
+                os.kill(victims.pop(), signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
+
+        with chromaseg.watch(kill):
+            pd.testing.assert_frame_equal(chromaseg.measure(result), expected)
+    assert not victims
