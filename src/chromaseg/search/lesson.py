@@ -7,11 +7,13 @@ the strokes give clear evidence.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from chromaseg.jit import Floats, Indices, Values
+from chromaseg.metrics import whitening
 from chromaseg.progress import report
 from chromaseg.search.examples import Examples
 from chromaseg.search.prototypes import Prototypes, balanced, fit_prototypes
@@ -31,7 +33,8 @@ _SHORTLIST = 6
 _SEARCH_SAMPLE = 1000
 # A stroke is missed if less than this share of it comes out as painted.
 _MISSED = 0.25
-_MENDED = 0.4
+# A stroke is distinct if no paint of another class is within this many standard deviations.
+_DISTINCT = 3.0
 
 Move: TypeAlias = dict[str, Any]
 
@@ -71,8 +74,7 @@ class _Trial(NamedTuple):
     left_out: Values
     """Whether each painted pixel was right while its stroke was left out."""
     missed: int
-    error: float
-    """The share of the paint that is wrong after fitting on all of it."""
+    """The distinct strokes that are mostly wrong even after fitting on them."""
 
 
 def _moves(color: bool, channels: int) -> Iterator[Move]:
@@ -105,6 +107,22 @@ class _Search:
     split: Split
     color: bool
     seed: int
+
+    @cached_property
+    def distinct(self) -> Values:
+        """Whether each stroke's colour is unlike all the paint of the other classes."""
+        from scipy.spatial.distance import cdist
+
+        colors, strokes = self.examples.smoothed[1.0][:, : len(self.classes)], self.split.strokes
+        means = np.array([np.bincount(strokes, row) for row in colors]) / np.bincount(strokes)
+        noise = colors - means[:, strokes]
+        matrix = whitening(noise @ noise.T / len(strokes) + 1e-6 * np.eye(len(colors)))
+        points, means = (matrix @ colors).T, (matrix @ means).T
+        gaps = np.empty(len(means))
+        for index in range(self.classes.max() + 1):
+            own = np.unique(strokes[self.classes == index])
+            gaps[own] = cdist(means[own], points[self.classes != index]).min(axis=1)
+        return gaps > _DISTINCT
 
     def space(self, candidate: Candidate) -> Space | None:
         """Return a candidate's space with all its features, unless its parts do not go together."""
@@ -140,18 +158,18 @@ class _Search:
         )
         return fitted, fitted.classes(paint) == self.classes
 
-    def missed(self, right: Values) -> int:
+    def missed(self, right: Values) -> Values:
         strokes = self.split.strokes
-        return int((np.bincount(strokes, right) < _MISSED * np.bincount(strokes)).sum())
+        return np.bincount(strokes, right) < _MISSED * np.bincount(strokes)
 
     def trial(self, candidate: Candidate, space: Space) -> _Trial:
         features, folds = self.features(space), self.split.folds
         right = self.fit(candidate, space, features, np.ones(len(folds), bool))[1]
-        missed, error = self.missed(right), float(balanced(self.classes) @ ~right)
+        missed = int((self.missed(right) & self.distinct).sum())
         for fold in np.unique(folds[folds >= 0]):
             out = folds == fold
             right[out] = self.fit(candidate, space, features, ~out)[1][out]
-        return _Trial(right, missed, error)
+        return _Trial(right, missed)
 
     def merit(self, trial: _Trial, current: _Trial) -> float:
         """Return the gain on strokes left out, less what chance in placing them could explain."""
@@ -164,9 +182,8 @@ class _Search:
         if gain > _LARGE_GAIN and weights @ ~trial.left_out < _LEAST_GAIN:
             return max(merit, gain - _LARGE_GAIN)
         # Leaving out cannot reward learning a colour that one stroke alone shows: a correction.
-        mends = trial.missed < current.missed and trial.error < _MENDED * current.error
-        if mends and gain > -_LEAST_GAIN:
-            return max(merit, 1e-9)
+        if trial.missed < current.missed and gain > -_LARGE_GAIN:
+            return max(merit, 1e-6 * (gain + _LARGE_GAIN))
         return merit
 
 
@@ -209,4 +226,4 @@ def learn(examples: Examples, classes: Indices, split: Split, color: bool, seed:
         for index in np.unique(classes[split.folds >= 0]).tolist()
     }
     fitted = fitted._replace(space=replace(fitted.space, settings=settings))
-    return Lesson(fitted, recalls, final.missed(right), len(trials))
+    return Lesson(fitted, recalls, int(final.missed(right).sum()), len(trials))

@@ -37,7 +37,7 @@ PRESETS = {
         ),
         Preset(
             "blood smear",
-            "Six lightly smoothed clusters in Lab, for the nuclei of white cells.",
+            "Six lightly smoothed clusters in Lab. It finds nuclei as well as the defaults do.",
             Settings(6, "euclidean", "lab", smoothing=1.0),
         ),
         Preset(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from chromaseg.classes import cluster_class, distinct_color, make_classes
 from chromaseg.engine import gamut
@@ -85,10 +86,13 @@ def teach(
         )
     examples = examples.columns(examples.valid)
     split = split_strokes(painted)
-    lesson = learn(examples, np.searchsorted(labels, painted.labels), split, pixels.color, seed)
+    classes = np.searchsorted(labels, painted.labels)
+    # The rounding of matrix products depends on how many threads share them.
+    with threadpool_limits(1, "blas"):
+        lesson = learn(examples, classes, split, pixels.color, seed)
+        colors, shares = _describe(lesson.prototypes, examples, len(classes))
 
     space, centers, owners = lesson.prototypes
-    colors, shares = _describe(lesson.prototypes, examples, len(painted.labels))
     seen = _seen(View(pixels, value_range, space.settings))
     clusters = tuple(map(cluster_class, range(1, len(centers) + 1)))
     model = Model(
