@@ -149,11 +149,11 @@ def _extended(plain: Representation) -> Representation:
 
     names = plain.features
     added = (f"{kind}({names[i]},{names[j]})" for i, j in pairs for kind in ("rho", "theta"))
-    summary = f"{plain.name.upper()} with the radius and angle of each pair of its features."
+    summary = f"{plain.name.upper()} plus a radius and angle for each pair. Seldom better."
     return Representation(f"{plain.name}-extended", summary, convert, (*names, *added))
 
 
-_RGB = Representation("rgb", "Red, green and blue, as stored. The fastest.", _same, ("R", "G", "B"))
+_RGB = Representation("rgb", "Red, green and blue: fast, a sound start.", _same, ("R", "G", "B"))
 _HSV = Representation(
     "hsv",
     "Hue, saturation and value. Hue is noise on glass: prefer hsv-cone.",
@@ -171,7 +171,7 @@ REPRESENTATIONS = {
         _HSV,
         Representation(
             "hsv-cone",
-            "HSV with hue as a direction, so glass stays one colour. Suits stains.",
+            "HSV with hue as a direction, so glass stays one colour. The first to try after rgb.",
             _hsv_cone,
             ("S cos H", "S sin H", "V"),
             signed=True,
@@ -183,8 +183,8 @@ REPRESENTATIONS = {
         Representation(
             "luv", "CIELUV: like lab, with more weight on colour.", _luv, ("L*", "u*", "v*"), True, 0.01
         ),
-        Representation("xyz", "CIE XYZ: linear light, so dark shades lie close.", _xyz, ("X", "Y", "Z")),
-        Representation("ab", "CIELAB without lightness: ignores shading.", _ab, ("a*", "b*"), True, 0.01),
+        Representation("xyz", "CIE XYZ: linear light. Poor on dark stains.", _xyz, ("X", "Y", "Z")),
+        Representation("ab", "Lab without lightness. Poor on nuclei.", _ab, ("a*", "b*"), True, 0.01),
         Representation("od", "Optical density: grows with the amount of stain.", optical_density, ("OD{}",)),
         Representation(
             "hed", "Amounts of haematoxylin, eosin and DAB.", _hed, ("haematoxylin", "eosin", "DAB")

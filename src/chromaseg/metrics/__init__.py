@@ -58,7 +58,7 @@ METRICS = {
         Metric("euclidean", "Straight-line distance. The fastest, and the one to try first."),
         Metric(
             "cityblock",
-            "Sum of the differences. Its centres are medians, which outliers hardly move.",
+            "Sum of the differences. Its median centres resist outliers, but may miss a rare colour.",
             costs.cityblock,
             centers.cityblock,
             _the_cost,
@@ -66,7 +66,7 @@ METRICS = {
         ),
         Metric(
             "chebyshev",
-            "The largest difference in any one feature.",
+            "The largest difference in any one feature. It may miss a rare colour.",
             costs.chebyshev,
             centers.chebyshev,
             _the_cost,
@@ -81,7 +81,7 @@ METRICS = {
         ),
         Metric(
             "canberra",
-            "Differences relative to the values: the most sensitive in dark areas.",
+            "Differences relative to the values: sensitive in dark areas. It may miss a rare colour.",
             costs.canberra,
             centers.canberra,
             _the_cost,
@@ -90,14 +90,14 @@ METRICS = {
         ),
         Metric(
             "chi-square",
-            "Squared differences relative to the values: separates dark shades.",
+            "Squared differences relative to the values: separates dark shades. Much like euclidean.",
             costs.chi_square,
             centers.chi_square,
             needs="non-negative",
         ),
         Metric(
             "squared-chord",
-            "Euclidean on square roots: separates dark shades.",
+            "Euclidean on square roots: separates dark shades. Much like euclidean.",
             distance=_the_cost,
             needs="non-negative",
             embed=np.sqrt,
@@ -112,7 +112,7 @@ METRICS = {
         ),
         Metric(
             "mahalanobis",
-            "Euclidean after whitening: faint colour counts as much as brightness.",
+            "Faint colour counts as much as brightness. Try it with lab on photographs and small lesions.",
             whitens=True,
         ),
         Metric(
@@ -131,7 +131,7 @@ METRICS = {
         ),
         Metric(
             "ciede2000",
-            "Perceived colour difference of 2000. The slowest.",
+            "Perceived colour difference of 2000. The slowest, and seldom better than euclidean in lab.",
             cie.ciede2000,
             cie.ciede2000_center,
             needs="lab",
