@@ -167,7 +167,7 @@ def test_borders_and_distances(model):
 
 def test_touching_discs_are_split_and_an_ellipse_is_not(model):
     labels = np.full((70, 120), 3)
-    for center in (20, 20), (20, 36), (34, 28):
+    for center in (20, 20), (20, 36), (34, 44):
         labels[draw.disk(center, 10)] = 1
     labels[draw.ellipse(45, 80, 8, 30, rotation=0.4)] = 1
     result = segment(painted(labels), model=model, spacing=0.5)

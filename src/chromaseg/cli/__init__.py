@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-import chromaseg
 from chromaseg.cli import options as o
 from chromaseg.cli.console import report_failures, running, say
 from chromaseg.files.tables import write_csv
+from chromaseg.model import Model
 from chromaseg.preview import preview_of
+from chromaseg.search import teaching
 from chromaseg.search.comparing import comparisons
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, find_inputs, label_image, sidecar
@@ -119,7 +120,7 @@ def segment(
     report_failures(study.failed)
 
 
-def _save(model: "chromaseg.Model", notes: tuple[str, ...], out: Path) -> None:
+def _save(model: Model, notes: tuple[str, ...], out: Path) -> None:
     model.save(out)
     for note in notes:
         say(note, "yellow", error=True)
@@ -193,7 +194,7 @@ def teach(
     with running():
         _refuse_to_replace(overwrite, out)
         pixels = opener.pixels(Input(image, image.name))
-        result = chromaseg.teach(pixels, label_image(strokes, pixels.shape))
+        result = teaching.teach(pixels, label_image(strokes, pixels.shape))
         _save(result.model, result.notes, out)
 
 
@@ -241,7 +242,7 @@ def compare(
         options: dict[str, Any] = o.settings_from(
             {"p": p, "standardize": standardize, "smoothing": smoothing, "seed": seed}
         )
-        run = partial(
+        run: Any = partial(
             comparisons,
             k=o.numbers(k, int, "-k"),
             metrics=_listed(metric),

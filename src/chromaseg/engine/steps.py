@@ -127,8 +127,6 @@ def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[...
 
 def nearest(points: Floats, centers: Floats, metric: Metric, p: float) -> tuple[Bytes, Floats]:
     """Return the index of each point's nearest centre, the first if several tie, and its cost."""
-    if centers.ndim == 3:  # SHIM
-        return tuple(map(np.array, zip(*(nearest(points, c, metric, p) for c in centers))))
     labels, costs = np.empty(points.shape[1], np.uint8), np.empty(points.shape[1])
     lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
     lloyd(points, _NOTHING, centers, p, 0.0, 0, labels, costs, _NO_ROWS, np.empty((1, _BLOCK)))

@@ -132,7 +132,7 @@ def _regions(
     places = np.column_stack(
         [np.broadcast_to(np.array(index, int), (len(firsts), len(index))), firsts]
     )
-    regions = {}
+    regions: dict[Region, Indices] = {}
     for part, numbers, names in zones:
         starts, stops = np.array([(p.start, p.stop) for p in part]).T
         inside = np.flatnonzero(present & ((places >= starts) & (places < stops)).all(axis=1))

@@ -130,7 +130,8 @@ class CompareTab:
                 )
             images = {
                 layer.name: Input(source_of(layer), Selection(), None)
-                for layer in self.inputs.image.choices
+                for layer in self.session.viewer.layers
+                if isinstance(layer, napari_layers.Image)
             } | images
         words = self.ks.value.replace(",", " ").split()
         if not all(word.isdecimal() for word in words):

@@ -96,9 +96,10 @@ class InputPanel:
         layer = self.layer
         if layer is None or layer.rgb:
             return []
+        images: Any = self.image.choices
         return [
             other
-            for other in self.image.choices
+            for other in images
             if not other.rgb
             and other.data.shape == layer.data.shape
             and (other.extent.world == layer.extent.world).all()

@@ -52,7 +52,8 @@ def colormap(model: Model, colors: Colors) -> DirectLabelColormap:
     """Colour each class. Labels beyond them, which a user may paint, are white."""
     table = {entry.label: class_color(model, entry.name, colors) for entry in model.classes}
     spare = dict.fromkeys(range(1, min(256, max(table) + 9)), "white")
-    return DirectLabelColormap(color_dict={None: "transparent", 0: "transparent", **spare, **table})
+    clear: dict[Any, Any] = {None: "transparent", 0: "transparent"}
+    return DirectLabelColormap(color_dict=clear | spare | table)
 
 
 def features(model: Model, rows: Sequence[Row] = ()) -> pd.DataFrame:

@@ -108,7 +108,7 @@ def column(*parts: Part) -> QWidget:
 
 
 def folded(title: str, *parts: Part) -> QCollapsible:
-    made = QCollapsible(title)
+    made: Any = QCollapsible(title)
     toggle = made.toggleButton()
     toggle.setStyleSheet("text-align: left; background: transparent; border: none; padding: 1px 0")
     toggle.setIconSize(QSize(0, 0))

@@ -150,7 +150,8 @@ def selection_of(
 ) -> Selection:
     """Take the regions from their layers, on the GUI thread."""
     shape = source.shape
-    mask = regions = None
+    mask: Array | None = None
+    regions: Regions | None = None
     if isinstance(include, Shapes):
         named: dict[str, list[Polygon]] = {}
         for name, polygon in _polygons(include, source):

@@ -59,7 +59,8 @@ class Origin:
 
 
 def _call(function: str, *arguments: str, **keywords: Any) -> str:
-    return f"{function}({', '.join([*arguments, *(f'{name}={value!r}' for name, value in keywords.items())])})"
+    named = (f"{name}={value!r}" for name, value in keywords.items())
+    return f"{function}({', '.join([*arguments, *named])})"
 
 
 def _standalone(source: Source) -> list[str] | None:

@@ -161,8 +161,8 @@ class SettingsPanel:
             offer(box, [("nothing", None), *((name, name) for name in names)], tips)
         self.joined[1].visible = self.joined[0].value is not None
         free = metric.needs != "lab"
-        for name, box in self.spatial.items():
-            box.enabled = free and not (metric.needs and SPATIAL_FEATURES[name].signed)
+        for name, tick in self.spatial.items():
+            tick.enabled = free and not (metric.needs and SPATIAL_FEATURES[name].signed)
         self.features.enabled = self.standardize.enabled = free
         self.k.enabled = not self.auto_k.value
         self.p.visible = metric.name == "minkowski"
@@ -212,8 +212,8 @@ class SettingsPanel:
         own = [part for part in parts if part in REPRESENTATIONS]
         for box, part in zip([self.representation, *self.joined], [*own, None, None], strict=False):
             box.value = part
-        for name, box in self.spatial.items():
-            box.value = name in parts
+        for name, tick in self.spatial.items():
+            tick.value = name in parts
         self.auto_k.value, self.features.value = (
             False,
             settings.features if isinstance(settings.features, int) else 0,

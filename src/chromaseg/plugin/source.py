@@ -157,7 +157,8 @@ def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None
             not timed[axis] and names[axis] != "z" for axis in possible_channel_axes(shape)
         ):
             raise ValueError(
-                f"{layer.name} has shape {shape}, and one of its axes may hold channels. Say what it is under Stack."
+                f"{layer.name} has shape {shape}, and one of its axes may hold channels. Say what "
+                "it is under Stack."
             )
     timed = [time for axis, time in enumerate(timed) if axis != channel_axis]
     is_volume = len(timed) > 2 and (stack == "volume" or (stack != "frames" and not timed[-3]))
@@ -206,7 +207,7 @@ def source_of(
                 if channel_axis is not None and arrays[0][0].shape[channel_axis] == 3
                 else False
             ),
-            value_range=opened and opened.image.value_range,
+            value_range=opened.image.value_range if opened else None,
             mask=opened.image.mask if opened and channel_axis is None else None,
         )
     template = replace(

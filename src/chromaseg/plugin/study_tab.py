@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
@@ -20,7 +21,9 @@ from chromaseg.study.running import Study, segment_files
 
 
 def _folder(label: str, tooltip: str) -> FileEdit:
-    field = FileEdit(label=label, mode="d", tooltip=tooltip, nullable=True)
+    field = FileEdit(
+        label=label, mode=FileDialogMode.EXISTING_DIRECTORY, tooltip=tooltip, nullable=True
+    )
     field.line_edit.value, field.choose_btn.text = "", "…"
     return field
 

@@ -111,7 +111,8 @@ class Opener:
         included, excluded = self.sidecars(entry)
         if self.regions and not included:
             raise ValueError(
-                f"{self.regions} has no regions for it. Add {entry.name}.geojson, or a label image of that name."
+                f"{self.regions} has no regions for it. Add {entry.name}.geojson, or a label "
+                "image of that name."
             )
         regions = None
         if included:
@@ -174,7 +175,7 @@ def _read_regions(path: Path, shape: tuple[int, ...]) -> tuple[Regions | None, A
         labels = label_image(path, shape)
         return labels, labels
     named: dict[str, list[Polygon]] = {}
-    ignored = []
+    ignored: list[Polygon] = []
     for name, ignore, area in _polygons(path):
         (ignored if ignore else named.setdefault(name, [])).append(area)
     if not named and not ignored:

@@ -70,8 +70,10 @@ class Recipe:
             ) from None
         model = model.with_classes(**self.classes) if self.classes else model
         if self.cleanup:
-            kept = asdict(model.cleanup) | ({} if model.cleanup.has_sizes else {"unit": None})
-            model = model.with_cleanup(**kept | self.cleanup)
+            kept: dict[str, Any] = asdict(model.cleanup) | (
+                {} if model.cleanup.has_sizes else {"unit": None}
+            )
+            model = model.with_cleanup(**(kept | self.cleanup))
         return Fit(model, notes, None)
 
     def describe(self) -> Record:

@@ -1,0 +1,129 @@
+"""Pictures, peers and a stopwatch for the benchmarks."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+DATA = Path(os.environ.get("CHROMASEG_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+Picture = NDArray[Any]
+
+
+def tissue(side: int, stain: str = "nuclei") -> Picture:
+    """Return a square mosaic of real stained tissue, or of the sample image without the data."""
+    files = sorted((DATA / "stains" / stain / "images").glob("*.png"))[::-1]
+    if files:
+        tiles = [np.asarray(PIL.Image.open(file).convert("RGB")) for file in files]
+    else:
+        from skimage.data import immunohistochemistry
+
+        tiles = [immunohistochemistry()]
+    step = min(min(tile.shape[:2]) for tile in tiles)
+    count = -(-side // step)
+    rows = [
+        np.hstack(
+            [tiles[(row * count + column) % len(tiles)][:step, :step] for column in range(count)]
+        )
+        for row in range(count)
+    ]
+    return np.vstack(rows)[:side, :side].copy()
+
+
+def seconds(work: Callable[[], object], budget: float = 0.6, most: int = 31) -> float:
+    """Return the median time of as many runs as fit the budget, after one that warms caches.
+
+    A run that alone exceeds the budget is not repeated.
+    """
+    time.sleep(0.25)  # The threads of the last library timed spin for a while.
+    times: list[float] = []
+    while len(times) <= most and sum(times[1:]) < budget and sum(times[:1]) < 3 * budget:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:] or times)
+
+
+def _rows(image: Picture) -> Picture:
+    return image.reshape(-1, image.shape[-1]).astype(np.float32)
+
+
+def sklearn_full(image: Picture, k: int, starts: int = 1) -> Picture:
+    from sklearn.cluster import KMeans
+
+    return KMeans(k, n_init=starts, random_state=0).fit(_rows(image)).labels_
+
+
+def sklearn_sampled(image: Picture, k: int) -> Picture:
+    from sklearn.cluster import KMeans
+
+    rows = _rows(image)
+    sample = rows[np.random.default_rng(0).integers(0, len(rows), 10_000)]
+    return KMeans(k, n_init=1, random_state=0).fit(sample).predict(rows)
+
+
+def faiss_kmeans(image: Picture, k: int) -> Picture:
+    import faiss
+
+    rows = _rows(image)
+    kmeans = faiss.Kmeans(rows.shape[1], k)
+    kmeans.train(rows)
+    return kmeans.index.search(rows, 1)[1].ravel()
+
+
+def opencv_kmeans(image: Picture, k: int) -> Picture:
+    import cv2
+
+    stop = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 10, 1.0)
+    return cv2.kmeans(_rows(image), k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[1].ravel()
+
+
+PEERS = {
+    "sampled": sklearn_sampled,
+    "faiss": faiss_kmeans,
+    "OpenCV": opencv_kmeans,
+    "KMeans": sklearn_full,
+}
+
+
+def fastest_peer(image: Picture, k: int) -> float:
+    """Return P, the time of the fastest peer. The two that fit on every pixel never are."""
+    sklearn_sampled(image[:128, :128], k)
+    return min(
+        seconds(lambda peer=peer: peer(image, k)) for peer in (sklearn_sampled, faiss_kmeans)
+    )
+
+
+def cost(image: Picture, labels: Picture) -> float:
+    """Return the k-means cost of labels: the squared distance of the pixels to their means."""
+    labels, total = labels.ravel(), 0.0
+    counts = np.maximum(np.bincount(labels), 1)
+    for channel in np.moveaxis(image, -1, 0):
+        values = channel.ravel().astype(float)
+        total += float((values**2).sum() - (np.bincount(labels, values) ** 2 / counts).sum())
+    return total
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_heading(title: str, columns: Iterable[str]) -> None:
+    columns = list(columns)
+    print(f"\n{title}\n")
+    print_row(*columns)
+    print("|" + "---|" * len(columns))
+
+
+def ms(time_in_seconds: float) -> str:
+    return (
+        f"{1000 * time_in_seconds:.3g}"
+        if time_in_seconds < 0.1
+        else f"{1000 * time_in_seconds:,.0f}"
+    )

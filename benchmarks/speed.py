@@ -1,0 +1,210 @@
+"""`segment` beside other k-means: ``python -m benchmarks.speed [rgb] [costs] [inputs] [pairs] [metrics]``."""
+
+import sys
+import tracemalloc
+import warnings
+from functools import partial
+
+import numpy as np
+import PIL.Image
+
+import chromaseg
+from benchmarks.common import (
+    DATA,
+    PEERS,
+    Picture,
+    cost,
+    fastest_peer,
+    ms,
+    print_heading,
+    print_row,
+    seconds,
+    tissue,
+)
+
+
+def _best_of_ten(image: Picture, k: int) -> float:
+    """Return the cost of KMeans(n_init=10), fitted on the distinct colours weighted by their counts."""
+    from sklearn.cluster import KMeans
+
+    codes, counts = np.unique(image.reshape(-1, 3) @ np.array([65536, 256, 1]), return_counts=True)
+    colors = np.column_stack([codes >> 16, codes >> 8 & 255, codes & 255]).astype(float)
+    return KMeans(k, n_init=10, random_state=0).fit(colors, sample_weight=counts).inertia_
+
+
+def _extra_memory(image: Picture, k: int) -> float:
+    tracemalloc.start()
+    labels = chromaseg.segment(image, k).labels
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (peak - labels.nbytes) / 1e6
+
+
+def rgb() -> None:
+    print_heading(
+        "8-bit Euclidean RGB: ms, with the cost above KMeans(n_init=10) in brackets",
+        [
+            "MP",
+            "k",
+            "chromaseg",
+            *PEERS,
+            "× fastest",
+            "× KMeans",
+            "÷ copy",
+            "scores ÷ segment",
+            "extra MB",
+        ],
+    )
+    for peer in PEERS.values():
+        peer(tissue(128), 3)
+    for side, stain in (
+        (512, "ki67"),
+        (1024, "sirius_red"),
+        (2048, "ki67"),
+        (4096, "nuclei"),
+        (8192, "nuclei"),
+    ):
+        image = tissue(side, stain)
+        for k in (3, 8) if side < 8192 else (4,):
+            result, best = chromaseg.segment(image, k), _best_of_ten(image, k)
+            ours = seconds(partial(chromaseg.segment, image, k))
+            scoring = seconds(lambda result=result: type(result).scores.func(result))
+            times, cells = {}, [f"{ms(ours)} ({cost(image, result.labels) / best - 1:+.2%})"]
+            for name, peer in PEERS.items():
+                found: list[Picture] = []
+                times[name] = seconds(
+                    lambda peer=peer, found=found, image=image, k=k: found.__setitem__(
+                        slice(None), [peer(image, k)]
+                    )
+                )
+                cells.append(f"{ms(times[name])} ({cost(image, found[0]) / best - 1:+.1%})")
+            ratios = (
+                min(times.values()) / ours,
+                times["KMeans"] / ours,
+                ours / seconds(image.copy),
+                scoring / ours,
+            )
+            print_row(
+                f"{side**2 / 2**20:g}",
+                k,
+                *cells,
+                *(f"{ratio:.1f}" for ratio in ratios),
+                f"{_extra_memory(image, k):.0f}",
+            )
+
+
+def costs() -> None:
+    print_heading(
+        "Cost above KMeans(n_init=10) on public images",
+        ["k", "images", "mean", "worst", "over 0.5%"],
+    )
+    files = [
+        *DATA.glob("bsds/images/*.jpg"),
+        *(
+            path
+            for stain in ("nuclei", "ki67", "leaves")
+            for path in DATA.glob(f"stains/{stain}/images/*")
+        ),
+    ]
+    images = [np.asarray(PIL.Image.open(path).convert("RGB")) for path in sorted(files)]
+    for k in 3, 4, 6, 8:
+        excess = np.array(
+            [
+                cost(image, chromaseg.segment(image, k).labels) / _best_of_ten(image, k) - 1
+                for image in images
+            ]
+        )
+        print_row(
+            k, len(excess), f"{excess.mean():+.2%}", f"{excess.max():+.2%}", (excess > 0.005).sum()
+        )
+
+
+def inputs() -> None:
+    columns = {}
+    for side in 512, 4096:
+        image, rng = tissue(side), np.random.default_rng(0)
+        noise, flat = rng.integers(0, 256, image.shape, np.uint8), np.full_like(image, 200)
+        deep = image.astype(np.uint16) * 256 + noise
+        many = (image[: side // 4].astype(np.float32) @ rng.random((3, 40), np.float32)).astype(
+            np.uint16
+        )
+        mask = np.indices(image.shape[:2])[1] < side // 2
+        cases = {
+            "16-bit": (deep, image, 4, {}),
+            "float32": ((deep / 65535).astype(np.float32), image, 4, {}),
+            "float64": (deep / 65535, image, 4, {}),
+            "noise": (noise, noise, 4, {}),
+            "flat": (flat, flat, 4, {}),
+            "k = 64": (image, image, 64, {}),
+            "RGBA": (np.dstack([image, np.full(mask.shape, 255, np.uint8)]), image, 4, {}),
+            "half masked": (image, image, 4, {"mask": mask}),
+            "grey": (image[..., 1].copy(), image, 4, {}),
+            "volume": (image.reshape(16, side // 4, side // 4, 3), image, 4, {}),
+            "40 channels, a quarter of the pixels": (many, many, 4, {"channel_axis": -1}),
+            "noise in lab": (noise, noise, 4, {"representation": "lab"}),
+        }
+        columns[side] = {
+            name: (seconds(partial(chromaseg.segment, given, k, **options)), fastest_peer(plain, k))
+            for name, (given, plain, k, options) in cases.items()
+        }
+    print_heading("Other inputs: ms, and as a share of P", ["input", "0.25 MP", "16 MP"])
+    for name in cases:
+        print_row(
+            name,
+            *(
+                f"{ms(ours)} ({ours / peer:.2f} P)"
+                for ours, peer in (column[name] for column in columns.values())
+            ),
+        )
+
+
+def pairs() -> None:
+    images = [tissue(512, "ki67"), tissue(4096)]
+    peers = [fastest_peer(image, 4) for image in images]
+    title = f"Every valid pair, k = 4, in units of P ({' and '.join(map(ms, peers))} ms): median, and the slowest"
+    print_heading(title, ["metric", "0.25 MP", "16 MP"])
+    for metric in chromaseg.METRICS:
+        cells = []
+        for image, peer in zip(images, peers, strict=True):
+            chromaseg.segment(image[:200, :200], metric=metric)
+            times = {
+                name: seconds(
+                    partial(chromaseg.segment, image, metric=metric, representation=name), 0.15, 5
+                )
+                / peer
+                for name in chromaseg.valid_representations(metric)
+            }
+            slowest = max(times, key=times.__getitem__)
+            cells.append(f"{np.median(list(times.values())):.2f}, {times[slowest]:.2f} ({slowest})")
+        print_row(metric, *cells)
+
+
+def metrics() -> None:
+    from pyclustering.cluster.kmeans import kmeans
+    from pyclustering.utils.metric import distance_metric, type_metric
+
+    np.warnings = warnings  # type: ignore[attr-defined]  # pyclustering predates its removal.
+    names = {"euclidean": "EUCLIDEAN_SQUARE", "cityblock": "MANHATTAN", "chebyshev": "CHEBYSHEV"}
+    names |= {"minkowski": "MINKOWSKI", "canberra": "CANBERRA", "chi-square": "CHI_SQUARE"}
+    image = tissue(512, "ki67")
+    rows = image.reshape(-1, 3).astype(float)
+    print_heading(
+        "pyclustering (C++ core, one start), 0.25 MP, k = 4",
+        ["metric", "pyclustering ms", "chromaseg ms", "ratio"],
+    )
+    for ours, theirs in names.items():
+        metric = distance_metric(getattr(type_metric, theirs), degree=5)
+        start = rows[np.random.default_rng(0).integers(0, len(rows), 4)]
+        peer = seconds(
+            lambda start=start, metric=metric: kmeans(rows, start, metric=metric).process()
+        )
+        chromaseg.segment(image, metric=ours)
+        own = seconds(partial(chromaseg.segment, image, metric=ours))
+        print_row(ours, ms(peer), ms(own), f"{peer / own:.0f}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    tables = {table.__name__: table for table in (rgb, costs, inputs, pairs, metrics)}
+    for chosen in sys.argv[1:] or ["rgb"]:
+        tables[chosen]()

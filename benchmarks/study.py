@@ -1,0 +1,178 @@
+"""The command on folders and slides: ``python -m benchmarks.study [folder] [objects] [slide] [large] [workers]``."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+import psutil
+import tifffile
+
+import chromaseg
+from benchmarks.common import print_heading, print_row, seconds, tissue
+from benchmarks.make_slide import make_slide
+
+CORES = os.cpu_count() or 1
+
+
+def _command(*arguments: object, out: Path) -> tuple[float, float]:
+    """Return the seconds and the peak resident MB of ``chromaseg segment`` in a new process."""
+    shutil.rmtree(out, ignore_errors=True)
+    started, peak = time.perf_counter(), 0
+    words = [sys.executable, "-m", "chromaseg", "segment", *map(str, arguments), "--out", str(out)]
+    process = psutil.Popen(words, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
+        raise RuntimeError(f"{words} failed")
+    return time.perf_counter() - started, peak / 1e6
+
+
+def folder(scratch: Path) -> None:
+    print_heading(
+        "One-megapixel PNGs with --model --no-overlay",
+        [
+            "files",
+            "command s",
+            "peak MB",
+            "÷ Pillow, one thread",
+            f"÷ Pillow, {CORES} threads",
+            f"÷ libspng, {CORES} threads",
+        ],
+    )
+    mosaic, images = tissue(3000), scratch / "images"
+    images.mkdir()
+    for number in range(20):
+        PIL.Image.fromarray(mosaic[100 * number :][:1000, 90 * number :][:, :1000]).save(
+            images / f"{number}.png"
+        )
+    chromaseg.fit(mosaic).save(scratch / "model.json")
+    run = partial(
+        _command, images, "--model", scratch / "model.json", "--no-overlay", out=scratch / "out"
+    )
+    run()
+    for count in 200, 2000:
+        files = [images / f"{number}.png" for number in range(count)]
+        for number, path in enumerate(files):
+            if not path.exists():
+                os.link(files[number % 20], path)
+
+        def decode(threads: int, pillow: bool, files: list[Path] = files) -> None:
+            def one(path: Path) -> None:
+                PIL.Image.open(path).load() if pillow else imagecodecs.spng_decode(
+                    path.read_bytes()
+                )
+
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(one, files[:200]))
+
+        elapsed, peak = run()
+        alone = (
+            seconds(partial(decode, *how)) * count / 200
+            for how in ((1, True), (CORES, True), (CORES, False))
+        )
+        print_row(
+            count, f"{elapsed:.1f}", f"{peak:.0f}", *(f"{elapsed / other:.2f}" for other in alone)
+        )
+
+
+def objects(scratch: Path) -> None:
+    from skimage.measure import label, regionprops_table
+
+    print_heading(
+        "Measuring objects", ["objects", "measure_objects s", "regionprops_table s", "ratio"]
+    )
+    rng = np.random.default_rng(0)
+    cell = np.pad(rng.random((317, 317, 8, 8)) < 0.9, ((0, 0), (0, 0), (1, 1), (1, 1)))
+    labels = cell.transpose(0, 2, 1, 3).reshape(3170, 3170).astype(np.uint8)
+    image = tissue(3170)
+    count = len(chromaseg.measure_objects(image, labels))
+    names = [
+        "area",
+        "equivalent_diameter_area",
+        "axis_major_length",
+        "axis_minor_length",
+        "eccentricity",
+        "perimeter_crofton",
+        "centroid",
+        "intensity_mean",
+    ]
+    ours = seconds(partial(chromaseg.measure_objects, image, labels), 3)
+    theirs = seconds(partial(regionprops_table, label(labels), image, names))
+    print_row(f"{count:,}", f"{ours:.2f}", f"{theirs:.1f}", f"{ours / theirs:.3f}")
+
+
+def _decode_tiles(path: Path) -> None:
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        places, decode = list(zip(page.dataoffsets, page.databytecounts, strict=True)), page.decode
+
+        def share(first: int) -> None:
+            with path.open("rb") as file:
+                for index in range(first, len(places), CORES):
+                    file.seek(places[index][0])
+                    decode(file.read(places[index][1]), index, jpegtables=page.jpegtables)
+
+        with ThreadPoolExecutor(CORES) as pool:
+            list(pool.map(share, range(CORES)))
+
+
+def slide(scratch: Path, side: int = 32_768) -> None:
+    print_heading(
+        "A JPEG-tiled slide, fitted and with all outputs",
+        ["side", "command s", "peak MB", "decoding s", "ratio", "MP/s"],
+    )
+    make_slide(scratch / "small.tif", 8192)
+    _command(scratch / "small.tif", out=scratch / "out")
+    make_slide(path := scratch / "slide.tif", side)
+    elapsed, peak = _command(path, out=scratch / "out")
+    alone = seconds(partial(_decode_tiles, path))
+    print_row(
+        f"{side:,}",
+        f"{elapsed:.1f}",
+        f"{peak:.0f}",
+        f"{alone:.1f}",
+        f"{elapsed / alone:.2f}",
+        f"{side**2 / 1e6 / elapsed:.0f}",
+    )
+
+
+def large(scratch: Path) -> None:
+    slide(scratch, 103_680)
+
+
+def workers(scratch: Path) -> None:
+    from distributed import LocalCluster
+
+    print_heading(
+        "The 32,768² slide with --scheduler", ["single-threaded workers", "command s", "MP/s"]
+    )
+    make_slide(scratch / "small.tif", 8192)
+    make_slide(path := scratch / "slide.tif", 32_768)
+    for count in 1, 2:
+        with LocalCluster(
+            n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster:
+            _command(
+                scratch / "small.tif", "--scheduler", cluster.scheduler_address, out=scratch / "out"
+            )
+            elapsed = _command(path, "--scheduler", cluster.scheduler_address, out=scratch / "out")[
+                0
+            ]
+        print_row(count, f"{elapsed:.1f}", f"{32_768**2 / 1e6 / elapsed:.0f}")
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (folder, objects, slide, large, workers)}
+    for chosen in sys.argv[1:] or ["folder", "objects", "slide"]:
+        with tempfile.TemporaryDirectory() as place:
+            tables[chosen](Path(place))

@@ -1,0 +1,105 @@
+"""From the click to the drawn layer, in a real window: ``python -m benchmarks.widget``."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication
+
+import chromaseg
+from benchmarks.common import ms, print_heading, print_row, seconds, tissue
+from benchmarks.make_slide import make_slide
+
+
+def _settle(viewer: Any) -> None:
+    for _ in range(30):
+        QApplication.processEvents()
+        time.sleep(0.01)
+
+
+def _until_drawn(
+    viewer: Any, start: Callable[[], object], done: Callable[[], bool]
+) -> tuple[float, float]:
+    """Return the time until ``done`` and the canvas is drawn, and the longest stall of the GUI meanwhile."""
+    _settle(viewer)
+    ticks, timer = [time.perf_counter()], QTimer()
+    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.start(1)
+    start()
+    while not done():
+        QApplication.processEvents()
+        time.sleep(0.0005)
+    QApplication.processEvents()
+    ticks.append(time.perf_counter())
+    timer.stop()
+    return ticks[-1] - ticks[0], float(np.diff(ticks).max())
+
+
+def _medians(runs: list[tuple[float, float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*runs[1:], strict=True)]
+
+
+def _row(viewer: Any, widget: Any, name: str, image: Any) -> None:
+    result = chromaseg.segment(image)
+    function = seconds(partial(chromaseg.segment, image))
+    data = result.pyramid() if result.pixels.lazy else result.labels
+    own, fresh, again = [], [], []
+    for _ in range(6):
+        own.append(_until_drawn(viewer, partial(viewer.add_labels, data), lambda: True))
+        viewer.layers.pop()
+        for runs in fresh, again:
+            before = widget.result
+            runs.append(
+                _until_drawn(
+                    viewer,
+                    widget.main.segment_button.native.click,
+                    lambda before=before: widget.result is not before,
+                )
+            )
+            widget.cancel()
+        viewer.layers.pop()
+    (adding, adding_stall), (first, stall), (update, _) = map(_medians, (own, fresh, again))
+    print_row(
+        name,
+        *map(ms, (function, adding, first, update)),
+        f"{first / (function + 1.5 * adding):.2f}",
+        ms(stall),
+        ms(adding_stall),
+    )
+
+
+def main() -> None:
+    viewer = napari.Viewer()
+    widget = viewer.window.add_plugin_dock_widget("napari-chromaseg")[1]
+    columns = [
+        "function",
+        "add_labels",
+        "click to new layer",
+        "click to updated layer",
+        "÷ target",
+        "longest stall",
+        "stall of add_labels",
+    ]
+    print_heading(
+        "Widget, ms. The target is the function plus 1.5 × add_labels", ["image", *columns]
+    )
+    for side in 512, 2048, 4096:
+        viewer.add_image(image := tissue(side))
+        _row(viewer, widget, f"{side**2 / 2**20:g} MP", image)
+        viewer.layers.clear()
+    with tempfile.TemporaryDirectory() as folder:
+        make_slide(path := Path(folder) / "slide.tif", 32_768)
+        viewer.open(path, plugin="napari-chromaseg")
+        _row(viewer, widget, "32,768² slide", chromaseg.read(path))
+        viewer.close()
+
+
+if __name__ == "__main__":
+    main()
