@@ -1,0 +1,1 @@
+"""Reproduce the two papers behind chromaseg: ``python -m benchmarks.papers BSDS_FOLDER``."""
