@@ -161,7 +161,7 @@ def inputs() -> None:
 def pairs() -> None:
     images = [tissue(512, "ki67"), tissue(4096)]
     peers = [fastest_peer(image, 4) for image in images]
-    title = f"Every valid pair, k = 4, in units of P ({' and '.join(map(ms, peers))} ms): median, and the slowest"
+    title = f"Every valid pair in units of P ({' and '.join(map(ms, peers))} ms): median, slowest"
     print_heading(title, ["metric", "0.25 MP", "16 MP"])
     for metric in chromaseg.METRICS:
         cells = []

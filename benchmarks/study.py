@@ -1,4 +1,4 @@
-"""The command on folders and slides: ``python -m benchmarks.study [folder] [objects] [slide] [large] [workers]``."""
+"""The command: ``python -m benchmarks.study [folder] [objects] [slide] [large] [workers]``."""
 
 import os
 import shutil
@@ -62,14 +62,14 @@ def folder(scratch: Path) -> None:
     run()
     for count in 200, 2000:
         files = [images / f"{number}.png" for number in range(count)]
-        for number, path in enumerate(files):
-            if not path.exists():
-                os.link(files[number % 20], path)
+        for number, link in enumerate(files):
+            if not link.exists():
+                os.link(files[number % 20], link)
 
         def decode(threads: int, pillow: bool, files: list[Path] = files) -> None:
-            def one(path: Path) -> None:
-                PIL.Image.open(path).load() if pillow else imagecodecs.spng_decode(
-                    path.read_bytes()
+            def one(file: Path) -> None:
+                PIL.Image.open(file).load() if pillow else imagecodecs.spng_decode(
+                    file.read_bytes()
                 )
 
             with ThreadPoolExecutor(threads) as pool:

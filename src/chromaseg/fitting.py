@@ -22,7 +22,7 @@ from chromaseg.tally import Tally, merge, tally
 # Two mean luminances are told apart by the sample if they differ by this many standard errors,
 # and by more than merging colours in cells can shift them.
 _STANDARD_ERRORS = 4
-_BINNING_ERROR = 0.003
+_BINNING_ERROR = 0.006
 
 
 class Fit(NamedTuple):
@@ -80,9 +80,9 @@ def fit_pool(pool: Pool) -> Fit:
     ranks: list[_Ranked] = []
 
     def order(clustering: Clustering) -> Clustering:
-        centers, cloud = clustering
+        centers, _, cloud = clustering
         ranks.append(_rank(pool, space, centers, cloud, cloud.points, min(pool.count, 1 << 15)))
-        return Clustering(ranks[0].centers, cloud)
+        return clustering._replace(centers=ranks[0].centers)
 
     found = survey(pool, order if space.plain else None)
     if space.plain and found.holds:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ _MICROMETRES_IN = {MICROMETRES: 1, "μm": 1, "um": 1, "nm": 1e-3, "mm": 1e3, "cm
 _STAND_INS = {"b1": "u1", "f2": "f4", "f16": "f8"}
 # An axis this short may well hold channels, so it is never taken for space unasked.
 _FEW = 7
+_CACHED_BYTES = 1 << 21
 
 Spacing = float | tuple[float, ...]
 
@@ -42,10 +44,25 @@ class Block:
         """The values with one row for each pixel."""
         return self.values.reshape(-1, self.values.shape[-1])
 
-    @property
+    @cached_property
     def count(self) -> int:
         """The number of pixels that take part."""
         return len(self.rows) if self.valid is None else int(np.count_nonzero(self.valid))
+
+    @cached_property
+    def extent(self) -> ValueRange:
+        """The least and greatest value of the pixels that take part: (inf, -inf) if none does."""
+
+        def ends(part: slice) -> tuple[float, float]:
+            rows = self.rows[part, : self.channels]
+            if self.valid is not None:
+                rows = rows.compress(self.valid.reshape(-1)[part], axis=0)
+            return (float(rows.min()), float(rows.max())) if rows.size else (np.inf, -np.inf)
+
+        # Parts are small enough to be still in the cache for the second look.
+        parts = jobs(len(self.rows), max(1, _CACHED_BYTES // self.rows[0].nbytes))
+        lows, highs = np.array(map_threads(ends, parts, "Checking")).T
+        return float(lows.min()), float(highs.max())
 
 
 def make_block(values: NDArray[Any], channels: int, valid: NDArray[np.bool_] | None) -> Block:
@@ -104,9 +121,9 @@ class Pixels:
                 values = np.moveaxis(values, axis, -1)
         block = make_block(values, self.channels, None)
         keep = [read_window(mask, window).astype(bool, copy=False) for mask in self.masks]
-        if values.shape[-1] > self.channels:
+        if values.shape[-1] > self.channels and not _opaque(block.rows):
             keep.append(values[..., -1] > 0)
-        if values.dtype.kind == "f" and not _all_finite(block.values.reshape(-1)):
+        if values.dtype.kind == "f" and not np.isfinite(block.extent).all():
             keep.append(np.isfinite(values).all(axis=-1))
         valid = None
         for part in keep:
@@ -116,9 +133,16 @@ class Pixels:
         return replace(block, valid=np.ascontiguousarray(valid))
 
 
-def _all_finite(values: NDArray[Any]) -> bool:
-    parts = jobs(len(values), 4 * JOB_PIXELS)
-    return all(map_threads(lambda part: np.isfinite(values[part]).all(), parts, "Checking"))
+def _opaque(rows: NDArray[Any]) -> bool:
+    """Whether 8-bit RGBA pixels are all visible. Alpha is the top byte of each, taken as a number."""
+    if rows.dtype != np.uint8:
+        return False
+    packed = rows.view("<u4")
+    return all(
+        map_threads(
+            lambda part: packed[part].min() >> 24, jobs(len(rows), 4 * JOB_PIXELS), "Checking"
+        )
+    )
 
 
 def checked_plane(array: Array, shape: tuple[int, ...], name: str) -> Array:

@@ -3,11 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from chromaseg.image import ValueRange
-from chromaseg.parallel import map_threads
-from chromaseg.pixels import JOB_PIXELS, Block, Pixels, jobs
+from chromaseg.pixels import Block, Pixels
 
 _DEPTHS = (8, 10, 12, 14, 16)
 _FIXED = {"uint8": (0.0, 255.0), "bool": (0.0, 1.0)}
@@ -35,20 +32,6 @@ class Evidence:
     """The least and greatest value; None where they do not matter or no pixel takes part."""
 
 
-def extent(block: Block) -> ValueRange | None:
-    """Return the least and greatest value of the pixels that take part."""
-
-    def ends(part: slice) -> tuple[float, float]:
-        rows = block.rows[part, : block.channels]
-        if block.valid is not None:
-            rows = rows.compress(block.valid.reshape(-1)[part], axis=0)
-        return (float(rows.min()), float(rows.max())) if rows.size else (np.inf, -np.inf)
-
-    parts = jobs(len(block.rows), max(1, JOB_PIXELS // block.channels))
-    lows, highs = zip(*map_threads(ends, parts, "Checking"), strict=True)
-    return (min(lows), max(highs)) if min(lows) <= max(highs) else None
-
-
 def _type_name(pixels: Pixels) -> str:
     dtype = pixels.dtype
     if dtype.kind in "ui":  # dtype.name is slow enough to show on a small image.
@@ -61,7 +44,8 @@ def evidence(pixels: Pixels, block: Callable[[], Block]) -> Evidence:
     dtype = _type_name(pixels)
     if dtype in _FIXED and pixels.stated_range in (None, _FIXED[dtype]):
         return Evidence(dtype, _FIXED[dtype], None)
-    return Evidence(dtype, pixels.stated_range, extent(block()))
+    low, high = block().extent
+    return Evidence(dtype, pixels.stated_range, (low, high) if low <= high else None)
 
 
 def _union(ranges: Sequence[ValueRange]) -> ValueRange | None:

@@ -39,8 +39,10 @@ class Summary(NamedTuple):
     borders: Borders
 
 
-def summarize(labelled: Labelled, block: Block, labels: Values) -> Summary:
-    """Sum up a tile, given what `read_with_next` returns."""
+def summarize(
+    labelled: Labelled, block: Block, labels: Values, counted: Tally | None = None
+) -> Summary:
+    """Sum up a tile, given what `read_with_next` returns and, if it is at hand, its tally."""
     values = None
     if labels.dtype != np.uint8:
         values, places = np.unique(labels, return_inverse=True)
@@ -53,7 +55,7 @@ def summarize(labelled: Labelled, block: Block, labels: Values) -> Summary:
         labelled.pixels.spatial_ndim,
         size + 1,
     )
-    counted = tally(
+    counted = counted or tally(
         block, np.ascontiguousarray(labels[whole(block.shape)]), size, labelled.value_range
     )
     if values is not None:

@@ -26,9 +26,13 @@ from chromaseg.space import Space
 
 # A pixel is a stray if, as part of the sample, it would make up this share of the whole cost.
 _STRAY_SHARE = 1e-3
-# The first clustering stands if the sample misjudged the cost of the strays by less than this.
+# The first clustering stands if the sample misjudged the cost of the strays by less than this share
+# of the whole, or if they cost too little to be worth a centre.
 _MISJUDGED_SHARE = 0.01
 _FEWEST_SAMPLES = 16
+# A picture is taken to be 8-bit if all its values lie this near to so many different 8-bit levels.
+_NEAR_LEVEL = 0.13
+_MANY_LEVELS = 32
 _MAX_VALUES = 1 << 22
 
 
@@ -40,6 +44,7 @@ class _Sample(NamedTuple):
 
 class _Strays(NamedTuple):
     cloud: Cloud
+    cost: float
     sampled: Indices
     """The places in the image's sample that hold strays."""
     cells: Indices
@@ -84,9 +89,26 @@ def _indices(seed: int, count: int, member: Member) -> Indices:
     return sample_indices(member.prepared, count, np.random.default_rng([seed, member.number]))
 
 
+def _colors(member: Member, indices: Indices) -> Floats:
+    """Return colours to fit on. Those of an 8-bit picture are the same in whatever type it is stored.
+
+    Otherwise rounding, as to 12 bits, could tip the balance between two equally good clusterings.
+    """
+    colors = colors_at(member.prepared, member.prepared_range, indices)
+    if member.prepared.values.dtype == np.uint8 or not len(indices):
+        return colors
+    for part in colors[:, :: 1 + len(indices) // 256], colors:
+        levels = np.rint(255 * part)
+        if np.abs(255 * part - levels).max() > _NEAR_LEVEL or (
+            part is not colors and len(np.unique(levels)) < _MANY_LEVELS
+        ):
+            return colors
+    return levels / 255
+
+
 def _sample(seed: int, count: int, member: Member) -> _Sample:
     indices = _indices(seed, count, member)
-    colors = colors_at(member.prepared, member.prepared_range, indices)
+    colors = _colors(member, indices)
     return _Sample(indices, colors, member.weight * member.prepared.count / len(indices))
 
 
@@ -125,8 +147,21 @@ def _find_strays(check: _Check, member: Member) -> _Strays:
     if len(strays) > check.quota:
         chosen, factors = draw(costs + costs.mean() + 1e-300, check.quota)
         strays, weights = strays[chosen], weights[chosen] * factors
-    cloud = Cloud(colors_at(block, value_range, strays), weights)
-    return _Strays(cloud, places, np.flatnonzero(census > 0), labels if check.only else None)
+    cloud = Cloud(_colors(member, strays), weights)
+    return _Strays(
+        cloud,
+        costs.sum() * member.weight,
+        places,
+        np.flatnonzero(census > 0),
+        labels if check.only else None,
+    )
+
+
+def _cheapest_merger(centers: Floats, sizes: Floats) -> float:
+    """Return what it would cost to free a centre by merging two clusters, if no other moved."""
+    first, second = np.triu_indices(len(centers), 1)
+    apart = ((centers[first] - centers[second]) ** 2).sum(axis=1)
+    return float((apart / (1 / sizes[first] + 1 / sizes[second])).min(initial=math.inf))
 
 
 def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) -> Survey:
@@ -138,9 +173,9 @@ def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) 
     plain = order is not None
     settings = pool.settings
     channels = settings.prepared_channels(pool.channels)
-    total = 16_000 + 256 * settings.k
-    if plain:
-        total = max(min(pool.count // 16, 1 << 16), 1 << 15, min(settings.k << 13, 1 << 17))
+    total = 16_000 + 256 * min(settings.k, 128)
+    if plain:  # More clusters need more pixels, and a larger image leaves time for them.
+        total = max(24_000, min(settings.k, 8) * (6000 if pool.count < 1 << 20 else 12_000))
     count = max(32, min(total, _MAX_VALUES // channels) // len(pool.entries))
     samples = list(pool.each(partial(_sample, settings.seed, count), "Sampling"))
     cloud = _joined(
@@ -152,27 +187,32 @@ def survey(pool: Pool, order: Callable[[Clustering], Clustering] | None = None) 
     k, starts = (settings.k, settings.starts) if plain else (min(settings.k, 8), 1)
     clustering = cluster(cloud, k, space.metric, settings.p, rng, starts)
     clustering = order(clustering) if order else clustering
-    centers, (points, weights) = clustering
+    centers, _, (points, weights) = clustering
     labels, costs = _costs(space, centers, points)
-    cost = float(np.einsum("n,n", costs, weights))
+    cost, sizes = (
+        float(np.einsum("n,n", costs, weights)),
+        np.bincount(labels, weights, len(centers)),
+    )
 
     census = gamut.census(cloud.points)
     check = _Check(
         space, centers, census > 1, cost, settings.seed, count, samples[0] if pool.only else None
     )
     strays = list(pool.each(partial(_find_strays, check), "Looking for rare colours"))
-    seen, misjudged = census > 0, 0.0
+    seen, actual, estimate = census > 0, 0.0, 0.0
     for sample, found in zip(samples, strays, strict=True):
         seen.reshape(-1)[found.cells] = True
-        misjudged += (_costs(space, centers, found.cloud.points)[1] * found.cloud.weights).sum()
-        misjudged -= (
+        actual += found.cost
+        estimate += (
             _costs(space, centers, sample.colors.take(found.sampled, axis=1))[1].sum()
             * sample.weight
         )
-    thin = np.bincount(labels, weights).min() < _FEWEST_SAMPLES * max(
-        sample.weight for sample in samples
-    )
     holds = not any(len(found.cloud.weights) for found in strays) or (
-        not thin and len(centers) == k and abs(misjudged) <= _MISJUDGED_SHARE * cost
+        len(centers) == k
+        and sizes.min() >= _FEWEST_SAMPLES * max(sample.weight for sample in samples)
+        and (
+            abs(actual - estimate) <= _MISJUDGED_SHARE * cost
+            or actual < _cheapest_merger(centers, sizes) / 3
+        )
     )
     return Survey(samples, strays, seen, clustering, holds, strays[0].labels)

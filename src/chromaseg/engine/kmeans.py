@@ -7,7 +7,7 @@ import numpy as np
 
 from chromaseg.engine.reduce import Cloud, binned, thinned
 from chromaseg.engine.steps import descend, nearest, seed_centers
-from chromaseg.jit import Floats
+from chromaseg.jit import Bytes, Floats, Values
 from chromaseg.metrics import Metric
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import jobs
@@ -27,16 +27,33 @@ class _Stage(NamedTuple):
     within: float
 
 
-# Means are cheap enough to follow more starts, and further, than other centres are.
-_MEAN_STAGES = (_Stage(3e-3, 6, 0.04), _Stage(2e-4, 3, 0.01), _Stage(1e-3, 1, 0))
-_OTHER_STAGES = (_Stage(3e-3, 3, 0.03), _Stage(1e-3, 1, 0))
+class _Effort(NamedTuple):
+    starts: int
+    stages: tuple[_Stage, ...]
+    last_tolerance: float
+
+
+def _effort(k: int, by_means: bool) -> _Effort:
+    """Means are cheap enough to follow more starts, and further, than other centres are.
+
+    With many clusters, starts differ less in cost, because their lucky and unlucky parts cancel.
+    """
+    if not by_means:
+        return _Effort(8 if k <= 16 else 3, (_Stage(1e-2, 2, 0.03), _Stage(3e-3, 1, 0)), 5e-4)
+    if k > 16:
+        return _Effort(max(2, 256 // k), (_Stage(2e-3, 2, 0.02), _Stage(1e-3, 1, 0)), 2e-4)
+    stages = _Stage(2e-3, 6, 0.04), _Stage(3e-4, 2, 0.008), _Stage(1e-2, 1, 0)
+    return _Effort(min(2 + 2 * k, 20), stages, 5e-6 if k <= 5 else 5e-5)
 
 
 class Clustering(NamedTuple):
-    """Centres of shape (k, features), and the cloud that they were last fitted on."""
+    """Centres of shape (k, features), and two stand-ins for the points that they were fitted on."""
 
     centers: Floats
     cloud: Cloud
+    """The finest."""
+    sketch: Cloud
+    """A smaller one, for estimates. Every centre has points in it."""
 
 
 def _best(centers: Floats, costs: list[float], count: int, within: float) -> Floats:
@@ -46,21 +63,26 @@ def _best(centers: Floats, costs: list[float], count: int, within: float) -> Flo
     for run in order[1:]:
         if costs[kept[-1]] * 1.0005 < costs[run] < costs[kept[0]] * (1 + within):
             kept.append(run)
-    return centers[kept[:count]]
+    return centers.take(kept[:count], axis=0)
 
 
 def _levels(cloud: Cloud, k: int, metric: Metric) -> list[Cloud]:
     """Return ever finer stand-ins for a cloud."""
     features, n = cloud.points.shape
-    target = 40 + 24 * k
+    target = 40 + 20 * min(k, 16) + 8 * max(0, k - 16)
     if n <= 2 * target:
         return [cloud] * 3
     if features > 3:
-        return thinned(cloud, 3 * target, 12 * target, max(_EXACT, 16 * target))
-    levels = binned(cloud, target)
-    return (
-        levels if metric.smooth and n > _EXACT else [*levels, *thinned(cloud, _EXACT + 16 * target)]
-    )
+        return thinned(
+            cloud,
+            3 * target,
+            12 * target,
+            max(_EXACT if metric.center is None or n <= _EXACT else 6000, 16 * target),
+        )
+    levels = binned(cloud, target, 5 * (120 / max(120, target)) ** 0.35)
+    if n > _EXACT and metric.smooth:
+        return levels
+    return [*levels[:2], *thinned(cloud, _EXACT + 16 * target)]
 
 
 def cluster(
@@ -72,11 +94,10 @@ def cluster(
     starts: int | None = None,
 ) -> Clustering:
     """Return up to ``k`` distinct centres: fewer only if the cloud has fewer distinct points."""
-    levels = _levels(cloud, k, metric)
-    by_means = metric.center is None
-    starts = starts or (min(4 + 2 * k, 20) if by_means and k <= 16 else 10)
-    luck = rng.random((starts, k, 2 + int(math.log(k))))
-    centers = np.empty((starts, k, len(cloud.points)))
+    levels, by_means = _levels(cloud, k, metric), metric.center is None
+    effort = _effort(k, by_means)
+    luck = rng.random((starts or effort.starts, k, 2 + int(math.log(k))))
+    centers = np.empty((len(luck), k, len(cloud.points)))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
         def run(part: slice) -> list[float]:
@@ -84,37 +105,51 @@ def cluster(
                 centers[part] = seed_centers(level, metric, p, luck[part])
             return descend(level, centers[part], metric, p, tolerance, rounds)
 
-        work = level.points.size * (k if by_means else 4 * k + 40)
+        work = level.points.size * (k + 8 if by_means else 4 * k + 40)
         parts = jobs(len(centers), max(1, _JOB_WORK // work))
         return [cost for costs in map_threads(run, parts, "Clustering") for cost in costs]
 
-    for index, stage in enumerate(_MEAN_STAGES if by_means else _OTHER_STAGES):
+    for index, stage in enumerate(effort.stages):
         if index < 2 or len(centers) > 1:
             costs = improve(levels[index], stage.tolerance, 30, seeding=index == 0)
             centers = _best(centers, costs, stage.keep, stage.within)
-    for level in levels[2:]:
-        improve(level, 5e-6 if by_means else 3e-4, 100)
-    if level is cloud and len(cloud.weights) <= _EXACT:
-        improve(cloud, 0.0 if by_means else 1e-6, 300)
-    return Clustering(_all_in_use(level, centers[0], metric, p), level)
+    _, sketch, finest = levels
+    if len(cloud.weights) <= _EXACT:
+        sketch = finest
+        improve(finest, 5e-6 if by_means else effort.last_tolerance, 100)
+        improve(finest, 0.0 if by_means else 1e-6, 300)
+    else:
+        improve(finest, effort.last_tolerance, 100)
+    if _in_use(sketch, centers[0], metric, p)[0].all():
+        return Clustering(centers[0], finest, sketch)
+    return Clustering(_all_in_use(finest, centers[0], metric, p), finest, finest)
+
+
+def _resolution(centers: Floats) -> float:
+    """Centres closer than this differ by rounding alone, as greys do in direction."""
+    return 1e-10 * (1 + np.abs(centers).max())
+
+
+def _in_use(
+    cloud: Cloud, centers: Floats, metric: Metric, p: float
+) -> tuple[Values, Bytes, Floats]:
+    """Return which centres have points and are no twin of an earlier one, and the labels and costs."""
+    labels, costs = nearest(cloud.points, centers, metric, p)
+    used = np.bincount(labels, minlength=len(centers)) > 0
+    twins = np.abs(centers[:, None] - centers).max(axis=2) <= _resolution(centers)
+    return used & ((twins & used).argmax(axis=1) == np.arange(len(centers))), labels, costs
 
 
 def _all_in_use(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Floats:
     """Move centres without points to the costliest point, and drop those that cannot be helped."""
     points, weights = cloud
-    k = len(centers)
-    # Centres closer than this differ by rounding alone, as greys do in direction.
-    resolution = 1e-10 * (1 + np.abs(centers).max())
-    for _ in range(k):
+    for _ in range(len(centers)):
         report("Clustering")
-        labels, costs = nearest(points, centers, metric, p)
-        used = np.bincount(labels, minlength=k) > 0
-        twins = np.abs(centers[:, None] - centers).max(axis=2) <= resolution
-        used &= (twins & used).argmax(axis=1) == np.arange(k)
-        if used.all():
-            break
+        used, labels, costs = _in_use(cloud, centers, metric, p)
         worst = (costs * weights).argmax()
-        if np.abs(points[:, worst] - centers[labels[worst]]).max() <= resolution:
+        if used.all() or np.abs(points[:, worst] - centers[labels[worst]]).max() <= _resolution(
+            centers
+        ):
             break
         centers[used.argmin()] = points[:, worst]
         descend(cloud, centers[None], metric, p, 2e-4, 50)

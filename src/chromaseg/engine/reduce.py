@@ -7,8 +7,7 @@ import numpy as np
 from chromaseg.jit import Floats, Indices, Values, kernel
 
 _FINEST = 2.0**-20
-_PROBE = 2048
-_FINE_CELLS_PER_COARSE = 5
+_PROBE = 1024
 
 
 class Cloud(NamedTuple):
@@ -67,10 +66,11 @@ def _cell_means(cloud: Cloud, corner: Floats, step: float) -> Cloud:
     return Cloud(cells[: len(points)] / cells[3], cells[3])
 
 
-def binned(cloud: Cloud, target: int) -> list[Cloud]:
+def binned(cloud: Cloud, target: int, refinement: float) -> list[Cloud]:
     """Merge points of up to three features on three grids, the coarsest of about ``target`` cells.
 
-    The step adapts to how the points spread, so that greys get as many cells as noise does.
+    The step adapts to how the points spread, so that greys get as many cells as noise does. The
+    finest step is ``refinement`` times smaller than the coarsest.
     """
     points, weights = cloud
     corner = points.min(axis=1)
@@ -85,8 +85,8 @@ def binned(cloud: Cloud, target: int) -> list[Cloud]:
         step = max(step * crowding**0.45, width * _FINEST)
     if crowding < 0.5:  # There are few distinct points: keep each.
         step = width * _FINEST
-    fine = _cell_means(cloud, corner, max(step / _FINE_CELLS_PER_COARSE, width * _FINEST))
-    middle = _cell_means(fine, corner, max(step / 2, width * _FINEST))
+    fine = _cell_means(cloud, corner, max(step / refinement, width * _FINEST))
+    middle = _cell_means(fine, corner, max(step / refinement**0.5, width * _FINEST))
     return [_cell_means(middle, corner, step), middle, fine]
 
 

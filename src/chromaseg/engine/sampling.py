@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from chromaseg.jit import Indices
+from chromaseg.parallel import map_threads
 from chromaseg.pixels import Block, Pixels, jobs
 from chromaseg.tiles import Window, is_lazy, whole
 
@@ -20,10 +21,10 @@ def spread_out(total: int, count: int, rng: np.random.Generator) -> Indices:
     """Return about ``count`` rising indices below ``total``: one at random from each equal run."""
     if total < 2 * count:
         return np.arange(total)
-    step = total // count
+    step = round(total / count)
     # The offsets repeat after a prime number of runs, which is far quicker than drawing them all.
-    pattern = np.arange(0, _PATTERN * step, step) + rng.integers(0, step, _PATTERN)
-    indices = np.add.outer(np.arange(0, total, _PATTERN * step), pattern).reshape(-1)
+    pattern = np.arange(0, _PATTERN * step, step) + (rng.random(_PATTERN) * step).astype(np.intp)
+    indices = (np.arange(0, total, _PATTERN * step)[:, None] + pattern).reshape(-1)
     return indices[: indices.searchsorted(total)]
 
 
@@ -32,16 +33,20 @@ def sample_indices(block: Block, count: int, rng: np.random.Generator) -> Indice
     if block.valid is None:
         return spread_out(len(block.rows), count, rng)
     valid, total = block.valid.reshape(-1), block.count
-    if total > 0.99 * len(valid):  # A few missing pixels leave the rest of the sample as it was.
+    if total > 0.99 * len(valid):  # A few missing pixels pass their turn to a neighbour.
         indices = spread_out(len(valid), count, rng)
+        if len(indices) < len(valid):
+            indices -= ~valid[indices] & (indices > 0)
         return indices[valid[indices]]
-    ranks, found, passed = spread_out(total, count, rng), [], 0
-    for part in jobs(len(valid)):
-        present = valid[part].nonzero()[0]
-        first, last = ranks.searchsorted([passed, passed + len(present)])
-        found.append(present[ranks[first:last] - passed] + part.start)
-        passed += len(present)
-    return np.concatenate(found)
+    ranks, parts = spread_out(total, count, rng), jobs(len(valid))
+    passed = np.cumsum([0, *(np.count_nonzero(valid[part]) for part in parts)])
+    bounds = ranks.searchsorted(passed)
+
+    def pick(job: int) -> Indices:
+        own = ranks[bounds[job] : bounds[job + 1]] - passed[job]
+        return valid[parts[job]].nonzero()[0][own] + parts[job].start
+
+    return np.concatenate(map_threads(pick, range(len(parts)), "Sampling"))
 
 
 def fitting_windows(pixels: Pixels, seed: int) -> tuple[list[Window], float]:

@@ -86,7 +86,7 @@ def make_screen(
 ) -> Callable[[Values, Bytes], Values]:
     """Return a function that labels rows of pixels from 1, and returns those it is unsure of.
 
-    It is sure only of pixels in ``known`` cells that cost less than ``limit``.
+    It is sure only of pixels in ``known`` cells that cost less than ``limit``, or next to nothing.
     """
     low, high = value_range
     k = len(centers)
@@ -102,16 +102,17 @@ def make_screen(
     size = 2 + abs(low) / (high - low) + np.abs(centers).max()
     margin = 16 * 2.0**-24 * size * np.abs(slopes).sum(axis=1).max()
     scale = 1 / (high - low)
-    setup = np.zeros(_SETUP + 6 * _BLOCK, f32)
-    setup[:7] = scale, -low * scale, margin, min(limit - margin, 1e30), *middle
+    setup = scale, -low * scale, margin, min(max(limit, margin, 1e-12), 1e30), *middle
     table = _INNER_CELLS if known is None else _INNER_CELLS & known[0]
 
     def run(rows: Values, labels: Bytes) -> Values:
         # The kernel takes the ends of these two arrays as its scratch space.
         unsure = np.empty(len(labels) + _BLOCK, np.uint32)
         unsure[len(labels) :] = 0
+        work = np.zeros(_SETUP + 6 * _BLOCK, f32)
+        work[:7] = setup
         count = _screen(rows.shape[1])(
-            rows.reshape(-1), setup.copy(), planes, table.view(np.uint8), labels, unsure
+            rows.reshape(-1), work, planes, table.view(np.uint8), labels, unsure
         )
         return unsure[:count].astype(np.intp)
 

@@ -12,6 +12,7 @@ from chromaseg.measurements.areas import Areas, tally_areas
 from chromaseg.measurements.subject import Subject
 from chromaseg.preview import Patch, patch_of
 from chromaseg.scores import Summary, combine, summarize
+from chromaseg.tally import merge
 from chromaseg.tiles import Window, shape_of, whole
 
 
@@ -36,9 +37,10 @@ def _tile(subject: Subject, side: int, window: Window) -> tuple[Bytes, Overview]
     block, extended = read_with_next(subject.labelled, window)
     labels = np.ascontiguousarray(extended[whole(block.shape)])
     patch = patch_of(subject.labelled, side, window, block, labels) if side else None
-    summary = summarize(subject.labelled, block, extended)
+    areas = tally_areas(subject, window, block, labels)
+    counted = merge([part for _, _, part in areas]) if areas and subject.regions is None else None
     return labels, Overview(
-        summary, tally_areas(subject, window, block, labels), [patch] if patch else []
+        summarize(subject.labelled, block, extended, counted), areas, [patch] if patch else []
     )
 
 

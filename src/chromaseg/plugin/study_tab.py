@@ -153,7 +153,8 @@ class StudyTab:
 
     def _finished(self, study: Study) -> None:
         self.study, self.report_button.enabled = study, True
-        counts = f"{study.done + study.resumed} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
+        done = study.done + study.resumed
+        counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
         self.outcome.setText(
             "\n".join(
                 [counts, *(f"{name}: {cause}" for name, cause in list(study.failed.items())[:20])]

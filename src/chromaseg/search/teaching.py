@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from chromaseg.classes import cluster_class, distinct_color, make_classes
 from chromaseg.engine import gamut
 from chromaseg.engine.labelling import batches, colors_at
+from chromaseg.engine.sampling import fitting_windows
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.model import Model
@@ -93,7 +94,7 @@ def teach(
         colors, shares = _describe(lesson.prototypes, examples, len(classes))
 
     space, centers, owners = lesson.prototypes
-    seen = _seen(View(pixels, value_range, space.settings))
+    seen = _seen(View(pixels, value_range, space.settings), examples)
     clusters = tuple(map(cluster_class, range(1, len(centers) + 1)))
     model = Model(
         space, pool.scale, pool.color, pool.spacing, centers, colors, shares, seen, clusters
@@ -103,7 +104,9 @@ def teach(
         labels=named,
     )
     notes = (*_notes(lesson, named, split.cut), *pool.notes)
-    return make_result(model, model.bind(pixels, value_range, unclassified=False), notes=notes)
+    return make_result(
+        model, model.bind(pixels, value_range, unclassified=is_sampled(pixels)), notes=notes
+    )
 
 
 def _class_names(labels: list[int], names: Mapping[int, str]) -> dict[str, int]:
@@ -115,28 +118,34 @@ def _class_names(labels: list[int], names: Mapping[int, str]) -> dict[str, int]:
     return named
 
 
-def _seen(view: View) -> gamut.Cells:
-    """Return cells that hold every pixel of an image: all cells, for a slide that is not read whole.
+def _seen(view: View, examples: Examples) -> gamut.Cells:
+    """Return the cells that hold every pixel of an image, or those that a fit reads of a slide.
 
     Only colours count. An unfamiliar texture is no reason to leave a pixel unclassified.
     """
     pixels, settings = view.pixels, view.settings
     seen = np.ones((gamut.groups(settings.prepared_channels(pixels.channels)), gamut.CELLS), bool)
-    if is_sampled(pixels):
-        return seen
     own = seen[: pixels.channels // 3] if settings.spatial else seen
     own[:] = False
     view = replace(view, settings=replace(settings, representation="channels"))
 
-    def mark(window: Window) -> None:
+    def mark(colors: Floats) -> None:
+        for row, cells in zip(own, gamut.cells_of(colors), strict=False):
+            row[cells] = True
+
+    def look(window: Window) -> None:
         block = view.read(window).prepared
         indices = np.arange(len(block.rows)) if block.valid is None else np.flatnonzero(block.valid)
         for part in batches(len(indices), block.channels):
-            colors = colors_at(block, view.prepared_range, indices[part])
-            for row, cells in zip(own, gamut.cells_of(colors), strict=False):
-                row[cells] = True
+            mark(colors_at(block, view.prepared_range, indices[part]))
 
-    map_threads(mark, tile_grid(pixels.shape, 512), "Noting the colours")
+    mark(np.ascontiguousarray(examples.colors(settings.smoothing, ()), float))
+    sampled = is_sampled(pixels)
+    map_threads(
+        look,
+        fitting_windows(pixels, settings.seed)[0] if sampled else tile_grid(pixels.shape, 512),
+        "Noting the colours",
+    )
     return seen
 
 
