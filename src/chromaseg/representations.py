@@ -149,7 +149,7 @@ def _extended(plain: Representation) -> Representation:
 
     names = plain.features
     added = (f"{kind}({names[i]},{names[j]})" for i, j in pairs for kind in ("rho", "theta"))
-    summary = f"{plain.name.upper()} plus a radius and angle for each pair. Seldom better."
+    summary = f"{plain.name.upper()} plus a radius and angle for each pair. Gains little."
     return Representation(f"{plain.name}-extended", summary, convert, (*names, *added))
 
 
