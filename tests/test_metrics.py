@@ -101,7 +101,10 @@ def test_cost_never_rises(metric, seed):
         points = oracles.REPRESENTATIONS["lab"](points)
     points, weights = np.ascontiguousarray(metric.embed(points.T)), rng.random(300) ** 4
     centers, p, totals = points.T[None, :4].copy(), [1.3, 5.0, 16.0][seed], []
-    for rounds in range(12):
-        totals += descend(Cloud(points, weights), centers.copy(), metric, p, 1e-12, rounds)
+    for _ in range(12):
+        totals += descend(Cloud(points, weights), centers, metric, p, 1e-12, 1)
+        # Longer runs overshoot the means on the way.
+        further = descend(Cloud(points, weights), centers.copy(), metric, p, 1e-12, 4)
+        assert further[0] <= totals[-1] * (1 + 1e-9)
     assert (np.diff(totals) <= 1e-9 * totals[0]).all()
     assert totals[-1] < totals[0]

@@ -80,7 +80,7 @@ def test_is_immutable(model):
 
 
 def test_the_wrong_number_of_channels(model):
-    with pytest.raises(ValueError, match="3 channel.*has 1"):
+    with pytest.raises(ValueError, match=r"3 channel.*has 1"):
         model.predict(IMAGE[..., 0])
 
 
@@ -180,7 +180,7 @@ def test_fuzzed_files_are_refused_or_work(tmp_path):
         except ValueError as error:
             outcomes.add("refused" if "m.json" in str(error) else str(error))
         else:
-            labels = loaded.predict(IMAGE[:4], spacing=0.5)
+            labels = loaded.with_cleanup().predict(IMAGE[:4], spacing=0.5)
             assert set(np.unique(labels)) <= {0, *(entry.label for entry in loaded.classes)}
             assert np.isfinite(loaded.centers).all()
             outcomes.add("worked")

@@ -7,6 +7,8 @@ from .files.exports import save_outlines as save_outlines
 from .files.exports import save_overlay as save_overlay
 from .files.labels import write_labels as write_labels
 from .files.reading import read as read
+from .files.regions import read_exclusions as read_exclusions
+from .files.regions import read_regions as read_regions
 from .files.tables import write_csv as write_csv
 from .image import Image as Image
 from .measurements.tables import label_objects as label_objects

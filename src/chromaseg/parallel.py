@@ -1,5 +1,6 @@
 """Running jobs on local threads, or on a dask.distributed cluster when a client is active."""
 
+import importlib
 import itertools
 import os
 import sys
@@ -75,12 +76,18 @@ def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R
     return results
 
 
+def distributed_in_use() -> Any:
+    """Return the distributed package if something has imported it, without paying for that otherwise."""
+    # Through the import system, which waits if another thread is in the middle of importing it.
+    return importlib.import_module("distributed") if "distributed" in sys.modules else None
+
+
 def active_client() -> Any:
-    """Return the active ``distributed.Client`` or None, without importing distributed."""
-    if "distributed" not in sys.modules or getattr(_local, "busy", False):
+    """Return the active ``distributed.Client`` or None."""
+    if not (distributed := distributed_in_use()) or getattr(_local, "busy", False):
         return None
     try:
-        return sys.modules["distributed"].default_client()
+        return distributed.default_client()
     except ValueError:
         return None
 

@@ -125,3 +125,13 @@ class PolygonMask:
                 )
                 cells[..., row.astype(int), column.astype(int)] = True
         return cells
+
+
+def named_masks(
+    shape: tuple[int, ...], polygons: Sequence[tuple[str, Polygon]]
+) -> dict[str, PolygonMask]:
+    """Return a mask for each name. Polygons of one name are one region."""
+    groups: dict[str, list[Polygon]] = {}
+    for name, polygon in polygons:
+        groups.setdefault(name, []).append(polygon)
+    return {name: PolygonMask(shape, group) for name, group in groups.items()}

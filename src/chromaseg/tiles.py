@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from chromaseg.parallel import distributed_in_use
 
 Array: TypeAlias = Any
 """numpy, dask, zarr, or anything else with ``shape``, ``dtype`` and slicing."""
@@ -43,7 +44,8 @@ def shape_of(window: Window) -> tuple[int, ...]:
 
 
 def _on_cluster(array: Array) -> bool:
-    return "distributed" in sys.modules and bool(sys.modules["distributed"].futures_of(array))
+    distributed = distributed_in_use()
+    return bool(distributed and distributed.futures_of(array))
 
 
 def within(part: Window, window: Window) -> Window:

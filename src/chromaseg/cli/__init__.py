@@ -8,13 +8,14 @@ import typer
 
 from chromaseg.cli import options as o
 from chromaseg.cli.console import report_failures, running, say
+from chromaseg.files.regions import read_label_image
 from chromaseg.files.tables import write_csv
 from chromaseg.model import Model
 from chromaseg.preview import preview_of
 from chromaseg.search import teaching
 from chromaseg.search.comparing import comparisons
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import Input, find_inputs, label_image, sidecar
+from chromaseg.study.inputs import Input, find_inputs, sidecar
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
 from chromaseg.study.running import run_study
@@ -194,7 +195,7 @@ def teach(
     with running():
         _refuse_to_replace(overwrite, out)
         pixels = opener.pixels(Input(image, image.name))
-        result = teaching.teach(pixels, label_image(strokes, pixels.shape))
+        result = teaching.teach(pixels, read_label_image(strokes, pixels.shape))
         _save(result.model, result.notes, out)
 
 
@@ -255,7 +256,7 @@ def compare(
                 if reference and not truth:
                     raise ValueError(f"{reference} has no label image of that name.")
                 for row, result in run(
-                    pixels, reference=truth and label_image(truth, pixels.shape)
+                    pixels, reference=truth and read_label_image(truth, pixels.shape)
                 ):
                     pictures.append(
                         thumbnails(

@@ -50,7 +50,8 @@ Representation: TypeAlias = Annotated[
     str | None,
     option(
         CLUSTERING,
-        f"One of: {', '.join(REPRESENTATIONS)}. Join several with '+', also with: {', '.join(SPATIAL_FEATURES)}.",
+        f"One of: {', '.join(REPRESENTATIONS)}. "
+        f"Join several with '+', also with: {', '.join(SPATIAL_FEATURES)}.",
         default="rgb, channels or lab, to suit",
         metavar="NAME",
     ),

@@ -168,7 +168,8 @@ class MeasureTab:
             raise ValueError("The labels are still being made. Try again in a moment.")
         if session.painted:
             raise ValueError(
-                "The image, regions or pixel size have changed since you painted on the labels. Change them back, or segment again."
+                "The image, regions or pixel size have changed since you painted on the labels. "
+                "Change them back, or segment again."
             )
         if run and not run.origin.file and run.given.source.layer is given.source.layer:
             model = replace(

@@ -19,7 +19,7 @@ from chromaseg.plugin.source import (
     source_of,
     to_world,
 )
-from chromaseg.polygons import Polygon, PolygonMask
+from chromaseg.polygons import Polygon, PolygonMask, named_masks
 from chromaseg.result import fingerprint
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window, shape_of
 
@@ -153,15 +153,11 @@ def selection_of(
     mask: Array | None = None
     regions: Regions | None = None
     if isinstance(include, Shapes):
-        named: dict[str, list[Polygon]] = {}
-        for name, polygon in _polygons(include, source):
-            named.setdefault(name, []).append(polygon)
-        if not named:
+        if not (named := _polygons(include, source)):
             raise ValueError(
-                f"{include.name} is empty. Draw a rectangle, ellipse or polygon in it, or choose no region."
+                f"{include.name} is empty. Draw a rectangle, ellipse or polygon in it, or choose none."
             )
-        regions = {name: PolygonMask(shape, polygons) for name, polygons in named.items()}
-        mask = PolygonMask(shape, [polygon for polygons in named.values() for polygon in polygons])
+        regions, mask = named_masks(shape, named), PolygonMask(shape, [area for _, area in named])
     elif include is not None:
         mask = regions = labels_on(include, source)
     if exclude is not None:

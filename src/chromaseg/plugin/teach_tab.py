@@ -38,10 +38,12 @@ class TeachTab:
         self._form = form(self.strokes)
         steps = (
             "1. Add a strokes layer.\n"
-            "2. Paint several short strokes on each kind of tissue, each kind with its own label (press M for the next).\n"
+            "2. Paint several short strokes on each kind of tissue, each kind with its own label "
+            "(press M for the next).\n"
             "3. Press Teach.\n"
             "4. Paint over any mistakes, and teach again.\n\n"
-            "The result is an ordinary model: name its classes on the Segment tab, and save it on the Study tab."
+            "The result is an ordinary model: name its classes on the Segment tab, and save it on "
+            "the Study tab."
         )
         self.native = page(text(steps), self._form, row(self.add_button, self.teach_button))
 

@@ -27,7 +27,7 @@ PRESETS = {
     for preset in (
         Preset(
             "H&E",
-            "The defaults: no other settings found nuclei more reliably.",
+            "The defaults: no other settings found nuclei clearly better.",
             Settings(4, "euclidean", "rgb"),
         ),
         Preset(

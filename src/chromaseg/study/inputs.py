@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chromaseg.files.reading import is_image, read
+from chromaseg.files.regions import read_exclusions, read_regions
 from chromaseg.image import ValueRange
 from chromaseg.measurements.subject import Regions
-from chromaseg.pixels import Pixels, as_pixels, checked_plane
-from chromaseg.polygons import Polygon, PolygonMask
-from chromaseg.tiles import Array
+from chromaseg.pixels import Pixels, as_pixels
 
 STATE_FOLDER = ".chromaseg"
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
@@ -116,14 +115,10 @@ class Opener:
             )
         regions = None
         if included:
-            regions, mask = _read_regions(included, pixels.shape)
+            mask, regions = read_regions(included, pixels.shape)
             pixels = pixels.masked(mask)
-        if excluded and excluded.suffix.lower() in (".geojson", ".json"):
-            pixels = pixels.masked(
-                PolygonMask(pixels.shape, exclude=[area for _, _, area in _polygons(excluded)])
-            )
-        elif excluded:
-            pixels = pixels.masked(label_image(excluded, pixels.shape) == 0)
+        if excluded:
+            pixels = pixels.masked(read_exclusions(excluded, pixels.shape))
         return pixels, regions
 
     def pixels(self, entry: Input) -> Pixels:
@@ -141,46 +136,3 @@ def sidecar(place: Path | None, name: str) -> Path | None:
     )
     candidates = (place / f"{stem}{suffix}" for suffix in _REGION_SUFFIXES for stem in stems)
     return next((path for path in candidates if path.is_file()), None)
-
-
-def _polygons(path: Path) -> list[tuple[str, bool, Polygon]]:
-    """Return each annotation's name, whether it is one to ignore, and its area."""
-    from chromaseg.files.geojson import read_geojson
-
-    return [
-        (
-            found.name or found.classification or f"region {number}",
-            found.classification.lower().startswith("ignore"),
-            Polygon(found.rings),
-        )
-        for number, found in enumerate(read_geojson(path), 1)
-    ]
-
-
-def label_image(path: Path, shape: tuple[int, ...]) -> Array:
-    """Read a grey image that has a number for each pixel of another."""
-    image = read(path)
-    data = image.data
-    if image.channel_axis is not None:  # Drawing programs save a grey mask as RGB.
-        if not (data[..., 1:3] == data[..., :1]).all():
-            raise ValueError(
-                f"{path} is in colour. Give a grey image with a number for each region."
-            )
-        data = data[..., 0]
-    return checked_plane(data, shape, f"label image {path}")
-
-
-def _read_regions(path: Path, shape: tuple[int, ...]) -> tuple[Regions | None, Array]:
-    if path.suffix.lower() not in (".geojson", ".json"):
-        labels = label_image(path, shape)
-        return labels, labels
-    named: dict[str, list[Polygon]] = {}
-    ignored: list[Polygon] = []
-    for name, ignore, area in _polygons(path):
-        (ignored if ignore else named.setdefault(name, [])).append(area)
-    if not named and not ignored:
-        raise ValueError(f"{path} holds no region. Draw at least one.")
-    regions = {name: PolygonMask(shape, polygons) for name, polygons in named.items()}
-    return regions or None, PolygonMask(
-        shape, [one for group in named.values() for one in group], ignored
-    )

@@ -54,13 +54,16 @@ def methods_paragraph(model: Model) -> str:
             _clustering(model),
             f"The classes, with their clusters, were: {classes}.",
             _cleanup(model),
-            "Pixels well beyond every fitted colour were left unclassified. Fractions are of the classified pixels"
-            + (f" other than {', '.join(ignored)}." if ignored else "."),
-            "Scores were taken on the image's own channels and averaged over them. For regions r with area A_r,",
+            "Pixels well beyond every fitted colour were left unclassified. Fractions are of the "
+            "classified pixels" + (f" other than {', '.join(ignored)}." if ignored else "."),
+            "Scores were taken on the image's own channels and averaged over them. For regions r "
+            "with area A_r,",
             "mean m_r and variance v_r, and N = ΣA_r: Levine–Nazif uniformity, intra = Σ v_r / 255 on 0–255;",
-            "Levine–Nazif contrast, inter = Σ_r (A_r/N) Σ_s (l_rs/l_r) |m_r − m_s| / (|m_r| + |m_s|), where l_rs",
+            "Levine–Nazif contrast, inter = Σ_r (A_r/N) Σ_s (l_rs/l_r) |m_r − m_s| / (|m_r| + "
+            "|m_s|), where l_rs",
             "counts the pixel faces between r and s and l_r = Σ_s l_rs; MSE = mean (x − m_r)² on 0–1; and",
-            "SNR = 10 log10(Σx² / Σ(x − m_r)²) dB. Of the several published variants of Levine–Nazif, these are",
+            "SNR = 10 log10(Σx² / Σ(x − m_r)²) dB. Of the several published variants of "
+            "Levine–Nazif, these are",
             "the closest to the tables of Sanda Mahama, Dossa and Gouton.",
         ]
     )

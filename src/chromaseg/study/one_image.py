@@ -94,7 +94,8 @@ def _flags(model: Model, pixels: Pixels, rows: list[dict[str, Any]]) -> list[str
     counted = sum(row["pixels"] for row in rows if row["note"] != "ignored")
     if unclassified > FLAGGED_SHARE * counted:
         flags.append(
-            f"{unclassified / counted:.1%} of it is unclassified: unlike any colour that the model was fitted on."
+            f"{unclassified / counted:.1%} of it is unclassified: unlike any colour that the "
+            "model was fitted on."
         )
     if undefined := dict.fromkeys(
         str(row["region"]) for row in rows if row["note"].startswith("undefined")
