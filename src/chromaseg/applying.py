@@ -27,7 +27,7 @@ class Application:
 
     def _classified(self, window: Window) -> tuple[Block, Bytes]:
         raw, prepared = self.view.read(window)
-        labels = self.labeller.label(prepared)[0]
+        labels = self.labeller.label(prepared)
         if (table := self.class_of) is not None:
             flat = labels.reshape(-1)
             map_threads(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chromaseg.classes import cluster_class
-from chromaseg.engine.kmeans import Clustering, cluster
+from chromaseg.engine.kmeans import cluster
 from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import nearest
@@ -16,13 +16,13 @@ from chromaseg.model import Model
 from chromaseg.pool import Member, Pool
 from chromaseg.representations import luminance
 from chromaseg.space import Space, fit_space, unfitted_space
-from chromaseg.survey import survey
+from chromaseg.survey import Survey, survey
 from chromaseg.tally import Tally, merge, tally
 
 # Two mean luminances are told apart by the sample if they differ by this many standard errors,
 # and by more than merging colours in cells can shift them.
 _STANDARD_ERRORS = 4
-_BINNING_ERROR = 0.006
+_BINNING_ERROR = 0.002
 
 
 class Fit(NamedTuple):
@@ -40,30 +40,48 @@ class _Ranked(NamedTuple):
     certain: bool
 
 
-def _rank(
-    pool: Pool, space: Space, centers: Floats, cloud: Cloud, colors: Floats, samples: int
+def _ranked(
+    pool: Pool, centers: Floats, colors: Floats, sizes: Floats, variances: Floats, samples: int
 ) -> _Ranked:
-    """Order centres by the luminance of their points, whose ``colors`` rest on so many ``samples``."""
-    labels = nearest(cloud.points, centers, space.metric, space.settings.p)[0]
-    light = luminance(colors[: pool.channels], pool.color)
-    rows = [
-        cloud.weights,
-        *(colors[: pool.channels] * cloud.weights),
-        light * cloud.weights,
-        light * light * cloud.weights,
-    ]
-    sums = np.array([np.bincount(labels, row, len(centers)) for row in rows]).T
-    used = sums[:, 0].nonzero()[0]
-    order = used[(sums[used, -2] / sums[used, 0]).argsort(kind="stable")]
-    means, shares = sums[order, 1:] / sums[order, :1], sums[order, 0] / sums[:, 0].sum()
-    errors = np.maximum(means[:, -1] - means[:, -2] ** 2, 0) / (shares * samples)
+    """Order clusters by their mean ``colors``, given the variance of luminance within each."""
+    light = luminance(colors.T, pool.color)
+    order, shares = light.argsort(kind="stable"), sizes / sizes.sum()
+    light, errors = light[order], (variances / (shares * samples))[order]
     doubt = _STANDARD_ERRORS * np.sqrt(errors[1:] + errors[:-1]) + _BINNING_ERROR
-    certain = bool((means[1:, -2] - means[:-1, -2] > doubt).all())
-    return _Ranked(centers[order], means[:, :-2], shares, certain)
+    return _Ranked(
+        centers[order], colors[order], shares[order], bool((light[1:] - light[:-1] > doubt).all())
+    )
+
+
+def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Ranked]:
+    """Cluster the surveyed colours in the space of the settings."""
+    settings, (colors, weights) = pool.settings, found.cloud()
+    space, points = fit_space(space, colors, weights)
+    rng = np.random.default_rng(settings.seed)
+    centers = cluster(
+        Cloud(points, weights), settings.k, space.metric, settings.p, rng, settings.starts
+    ).centers
+    labels, own = (
+        nearest(points, centers, space.metric, settings.p)[0].astype(np.intp),
+        colors[: pool.channels],
+    )
+    light, sizes = luminance(own, pool.color), np.bincount(labels, weights, len(centers))
+    used = sizes > 0
+    means = (
+        np.array(
+            [
+                np.bincount(labels, row * weights, len(centers))[used]
+                for row in (*own, light, light * light)
+            ]
+        )
+        / sizes[used]
+    )
+    variances = np.maximum(means[-1] - means[-2] ** 2, 0)
+    return space, _ranked(pool, centers[used], means[:-2].T, sizes[used], variances, len(weights))
 
 
 def _labels(space: Space, centers: Floats, member: Member) -> Bytes:
-    return Labeller(space, centers, member.prepared_range).label(member.prepared)[0]
+    return Labeller(space, centers, member.prepared_range).label(member.prepared)
 
 
 def _tally(space: Space, centers: Floats, labels: Bytes | None, member: Member) -> Tally:
@@ -77,22 +95,17 @@ def fit_pool(pool: Pool) -> Fit:
     """Fit a model on a pool of images."""
     settings = pool.settings
     space = unfitted_space(settings, pool.channels, pool.scale.value_range)
-    ranks: list[_Ranked] = []
-
-    def order(clustering: Clustering) -> Clustering:
-        centers, _, cloud = clustering
-        ranks.append(_rank(pool, space, centers, cloud, cloud.points, min(pool.count, 1 << 15)))
-        return clustering._replace(centers=ranks[0].centers)
-
-    found = survey(pool, order if space.plain else None)
-    if space.plain and found.holds:
-        ranked, labels = ranks[0], found.labels
+    found, labels = survey(pool, space.plain), None
+    if space.plain and found.stands(settings.k):
+        centers, sizes, costs = found.clustering
+        # The centres are mean colours, and luminance takes at most about half of their variance.
+        samples = sum(len(sample.indices) for sample in found.samples)
+        ranked, labels = (
+            _ranked(pool, centers, centers, sizes, costs / sizes / min(2, pool.channels), samples),
+            found.labels,
+        )
     else:
-        colors, weights = found.cloud()
-        space, points = fit_space(space, colors, weights)
-        cloud, rng = Cloud(points, weights), np.random.default_rng(settings.seed)
-        centers = cluster(cloud, settings.k, space.metric, settings.p, rng, settings.starts).centers
-        ranked, labels = _rank(pool, space, centers, cloud, colors, len(weights)), None
+        space, ranked = _fit_features(pool, space, found)
 
     centers, colors, shares, certain = ranked
     if not certain or settings.smoothing:

@@ -1,5 +1,6 @@
 """Running jobs on local threads, or on a dask.distributed cluster when a client is active."""
 
+import ctypes
 import importlib
 import itertools
 import os
@@ -8,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,6 +19,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _local = threading.local()
+if sys.platform == "linux":
+    _LIBC = ctypes.PyDLL(None)
 
 
 def thread_count() -> int:
@@ -30,6 +34,37 @@ def thread_count() -> int:
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process because a forked child inherits the pool but not its threads.
     return ThreadPoolExecutor(threads, "chromaseg")
+
+
+class _Helpers:
+    """Threads that work beside the calling one."""
+
+    def __init__(self, count: int) -> None:
+        self._ids: list[int] = []
+        self._placed: tuple[int, int] | None = None
+        self.pool = ThreadPoolExecutor(
+            count, "chromaseg", lambda: self._ids.append(threading.get_native_id())
+        )
+
+    def make_way(self) -> None:
+        """Keep them off the caller's core.
+
+        In a virtual machine Linux wakes a thread on the core that woke it, and moves it only
+        milliseconds later. By then a short job has ended, having run on one core.
+        """
+        if (
+            sys.platform == "linux"
+            and (placed := (_LIBC.sched_getcpu(), len(self._ids))) != self._placed
+        ):
+            self._placed, others = placed, os.sched_getaffinity(0) - {placed[0]}
+            with suppress(OSError):  # There is no other core, or it is not allowed.
+                for thread in self._ids:
+                    os.sched_setaffinity(thread, others)
+
+
+@cache
+def _helpers(count: int, process: int) -> _Helpers:
+    return _Helpers(count)
 
 
 def _alone(job: Callable[[T], R], item: T) -> R:
@@ -52,7 +87,8 @@ def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R
     """
     results: list[Any] = [None] * len(items)
     tickets = itertools.count()
-    helper_count = min(_threads_available(), len(items)) - 1
+    threads = _threads_available() if len(items) > 1 else 1
+    helper_count = min(threads, len(items)) - 1
     stopped = False
 
     def work(reporting: bool) -> None:
@@ -64,8 +100,9 @@ def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R
     if helper_count < 1:
         work(True)
         return results
-    pool = _pool(thread_count(), os.getpid())
-    helpers = [pool.submit(_alone, work, False) for _ in range(helper_count)]
+    team = _helpers(threads - 1, os.getpid())
+    team.make_way()
+    helpers = [team.pool.submit(_alone, work, False) for _ in range(helper_count)]
     try:
         _alone(work, True)
     finally:

@@ -66,13 +66,22 @@ def census(colors: Floats) -> Bytes:
     return counts
 
 
-def contains(known: Cells, colors: Floats) -> NDArray[np.bool_]:
-    """Return whether each colour lies in a known cell in every group."""
-    cells = cells_of(colors)
+def contains(known: Cells, colors: Floats, counts: Bytes = _NO_COUNTS) -> NDArray[np.bool_]:
+    """Return whether each colour lies in a known cell in every group, and add it to ``counts``."""
+    cells = cells_of(colors, counts)
     inside = known[0].take(cells[0])
     for table, own in zip(known[1:], cells[1:], strict=True):
         inside &= table.take(own)
     return inside
+
+
+def with_neighbours(cells: Cells) -> Cells:
+    """Add the cells that share a face with any of these."""
+    flat, grown = cells.reshape(-1), cells.copy().reshape(-1)
+    for step in 1, SIDE, SIDE * SIDE:  # Those that wrap around are far outside the value range.
+        grown[step:] |= flat[:-step]
+        grown[:-step] |= flat[step:]
+    return grown.reshape(cells.shape)
 
 
 def widened(seen: Cells) -> Cells:

@@ -7,7 +7,7 @@ import numpy as np
 
 from chromaseg.engine.reduce import Cloud, binned, thinned
 from chromaseg.engine.steps import descend, nearest, seed_centers
-from chromaseg.jit import Bytes, Floats, Values
+from chromaseg.jit import Bytes, Floats
 from chromaseg.metrics import Metric
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import jobs
@@ -43,17 +43,15 @@ def _effort(k: int, by_means: bool) -> _Effort:
     if k > 16:
         return _Effort(max(2, 256 // k), (_Stage(2e-3, 2, 0.02), _Stage(1e-3, 1, 0)), 2e-4)
     stages = _Stage(2e-3, 6, 0.04), _Stage(3e-4, 2, 0.008), _Stage(1e-2, 1, 0)
-    return _Effort(min(2 + 2 * k, 20), stages, 5e-6 if k <= 5 else 5e-5)
+    return _Effort(min(2 + 2 * k, 20), stages, 2e-5 if k <= 5 else 1e-4)
 
 
 class Clustering(NamedTuple):
-    """Centres of shape (k, features), and two stand-ins for the points that they were fitted on."""
+    """Centres of shape (k, features), with estimates of each cluster's weight and total cost."""
 
     centers: Floats
-    cloud: Cloud
-    """The finest."""
-    sketch: Cloud
-    """A smaller one, for estimates. Every centre has points in it."""
+    sizes: Floats
+    costs: Floats
 
 
 def _best(centers: Floats, costs: list[float], count: int, within: float) -> Floats:
@@ -102,11 +100,14 @@ def cluster(
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
         def run(part: slice) -> list[float]:
             if seeding:
-                centers[part] = seed_centers(level, metric, p, luck[part])
+                seed_centers(level, centers[part], metric, p, luck[part])
             return descend(level, centers[part], metric, p, tolerance, rounds)
 
         work = level.points.size * (k + 8 if by_means else 4 * k + 40)
-        parts = jobs(len(centers), max(1, _JOB_WORK // work))
+        if work * len(centers) <= _JOB_WORK:
+            report("Clustering")
+            return run(slice(None))
+        parts = jobs(len(centers), max(1, min(len(centers) + 1 >> 1, 4 * _JOB_WORK // work)))
         return [cost for costs in map_threads(run, parts, "Clustering") for cost in costs]
 
     for index, stage in enumerate(effort.stages):
@@ -120,37 +121,42 @@ def cluster(
         improve(finest, 0.0 if by_means else 1e-6, 300)
     else:
         improve(finest, effort.last_tolerance, 100)
-    if _in_use(sketch, centers[0], metric, p)[0].all():
-        return Clustering(centers[0], finest, sketch)
-    return Clustering(_all_in_use(finest, centers[0], metric, p), finest, finest)
+    found = _described(sketch, centers[0], metric, p)[0]
+    # Twins can only be among clusters that cost next to nothing.
+    if (found.costs > 1e-16 * found.sizes).all():
+        return found
+    return _all_in_use(finest, centers[0], metric, p)
 
 
-def _resolution(centers: Floats) -> float:
-    """Centres closer than this differ by rounding alone, as greys do in direction."""
-    return 1e-10 * (1 + np.abs(centers).max())
-
-
-def _in_use(
+def _described(
     cloud: Cloud, centers: Floats, metric: Metric, p: float
-) -> tuple[Values, Bytes, Floats]:
-    """Return which centres have points and are no twin of an earlier one, and the labels and costs."""
+) -> tuple[Clustering, Bytes, Floats]:
+    """Also returns each point's label and weighted cost."""
     labels, costs = nearest(cloud.points, centers, metric, p)
-    used = np.bincount(labels, minlength=len(centers)) > 0
-    twins = np.abs(centers[:, None] - centers).max(axis=2) <= _resolution(centers)
-    return used & ((twins & used).argmax(axis=1) == np.arange(len(centers))), labels, costs
+    costs *= cloud.weights
+    sizes, totals = (np.bincount(labels, part, len(centers)) for part in (cloud.weights, costs))
+    return Clustering(centers, sizes, totals), labels, costs
 
 
-def _all_in_use(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Floats:
+def _all_in_use(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Clustering:
     """Move centres without points to the costliest point, and drop those that cannot be helped."""
-    points, weights = cloud
-    for _ in range(len(centers)):
+    # Centres closer than this differ by rounding alone, as greys do in direction.
+    resolution = 1e-10 * (1 + np.abs(centers).max())
+    for tries_left in range(len(centers), -1, -1):
         report("Clustering")
-        used, labels, costs = _in_use(cloud, centers, metric, p)
-        worst = (costs * weights).argmax()
-        if used.all() or np.abs(points[:, worst] - centers[labels[worst]]).max() <= _resolution(
-            centers
+        found, labels, costs = _described(cloud, centers, metric, p)
+        used = found.sizes > 0
+        for j in np.flatnonzero(used):
+            used[j] = not (
+                used[:j] & (np.abs(centers[:j] - centers[j]).max(axis=1) <= resolution)
+            ).any()
+        worst = cloud.points[:, costs.argmax()]
+        if (
+            used.all()
+            or not tries_left
+            or np.abs(worst - centers[labels[costs.argmax()]]).max() <= resolution
         ):
             break
-        centers[used.argmin()] = points[:, worst]
+        centers[used.argmin()] = worst
         descend(cloud, centers[None], metric, p, 2e-4, 50)
-    return centers[used]
+    return _described(cloud, centers[used], metric, p)[0]

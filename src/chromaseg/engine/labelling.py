@@ -80,8 +80,19 @@ class Labeller:
         map_threads(fill, batches(len(indices), block.channels), "Labelling")
         return labels
 
-    def label(self, block: Block) -> tuple[Bytes, Indices]:
-        """Return the labels of a block, and the flat indices of its strays."""
+    @property
+    def _screens(self) -> bool:
+        return self.space.plain and self.centers.shape[1] == 3
+
+    def label(self, block: Block) -> Bytes:
+        """Return the labels of a block."""
+        labels, doubtful = self.draft(block)
+        if self._screens and len(doubtful):
+            labels.reshape(-1)[doubtful] = self.label_at(block, doubtful)
+        return labels
+
+    def draft(self, block: Block) -> tuple[Bytes, Indices]:
+        """Return labels, and the flat indices of those that may be wrong, among them every stray."""
         labels = np.empty(len(block.rows), np.uint8)
         valid = None if block.valid is None else block.valid.reshape(-1)
 
@@ -93,7 +104,7 @@ class Labeller:
             return missing.nonzero()[0] + part.start
 
         parts = jobs(len(labels), min(_SCREEN_PIXELS, max(1 << 17, len(labels) // 8)))
-        if self.space.plain and block.channels == 3:
+        if self._screens:
             screen = make_screen(self.centers, self.value_range, self.known, self.limit)
 
             def screened(part: slice) -> Indices:
@@ -103,9 +114,9 @@ class Labeller:
                 labels[part] *= valid[part]
                 return unsure[valid[unsure]]
 
-            unsure = np.concatenate(map_threads(screened, parts, "Labelling"))
-            labels[unsure] = settled = self.label_at(block, unsure)
-            return labels.reshape(block.shape), unsure[settled == 0]
+            return labels.reshape(block.shape), np.concatenate(
+                map_threads(screened, parts, "Labelling")
+            )
 
         def fill(part: slice) -> None:
             labels[part] = 0

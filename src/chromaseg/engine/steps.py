@@ -77,22 +77,23 @@ def _group(points: Floats, weights: Floats, labels: Bytes, grouped: Floats, ends
 
 
 @cache
-def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[..., float]:
+def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[..., None]:
     def lloyd(
         points: Floats,
         weights: Floats,
-        centers: Floats,
+        starts: Floats,
         p: float,
         tolerance: float,
-        rounds: int,
+        limit: int,
         labels: Bytes,
         costs: Floats,
         sums: Floats,
         work: Floats,
-    ) -> float:
-        previous, step = math.inf, 1.0
-        while True:
-            start = 0
+    ) -> None:
+        """Iterate on each start, and leave its total cost in the last row of ``work``."""
+        run, rounds, previous, step = 0, limit, math.inf, 1.0
+        while run < len(starts):
+            centers, start = starts[run], 0
             while start < len(labels):
                 least, found = costs[start : start + _BLOCK], labels[start:]
                 out = work[0, : len(least)]
@@ -103,10 +104,11 @@ def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[...
                         least[i] = out[i] if closer else least[i]
                         found[i] = j if closer else found[i]
                 start += _BLOCK
-            total = dot(costs, weights)
+            total = work[-1, run] = dot(costs, weights)
             if not rounds:
-                return total
-            rounds = rounds - 1 if total * (1 + tolerance) < previous else 0
+                run, rounds, previous, step = run + 1, limit, math.inf, 1.0
+                continue
+            rounds, previous = rounds - 1 if total * (1 + tolerance) < previous else 0, total
             if rule is None:
                 _move_to_means(points, weights, labels, centers, step if rounds else 1.0, sums)
                 if on_sphere:
@@ -120,7 +122,6 @@ def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[...
                     first, last = int(ends[j - 1]) if j else 0, int(ends[j])
                     if last > first:
                         rule(sums, first, sums[len(points), first:last], centers[j], p, work)
-            previous = total
 
     return kernel(lloyd, cost, rule, on_sphere)
 
@@ -129,57 +130,57 @@ def nearest(points: Floats, centers: Floats, metric: Metric, p: float) -> tuple[
     """Return the index of each point's nearest centre, the first if several tie, and its cost."""
     labels, costs = np.empty(points.shape[1], np.uint8), np.empty(points.shape[1])
     lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
-    lloyd(points, _NOTHING, centers, p, 0.0, 0, labels, costs, _NO_ROWS, np.empty((1, _BLOCK)))
+    lloyd(
+        points, _NOTHING, centers[None], p, 0.0, 0, labels, costs, _NO_ROWS, np.empty((2, _BLOCK))
+    )
     return labels, costs
 
 
 def descend(
-    cloud: Cloud, centers: Floats, metric: Metric, p: float, tolerance: float, rounds: int
+    cloud: Cloud, starts: Floats, metric: Metric, p: float, tolerance: float, rounds: int
 ) -> list[float]:
     """Run Lloyd's iteration on each start, in place, and return the cost that each ends with.
 
     It stops after ``rounds``, or when a round lowers the cost by no more than ``tolerance`` of it.
     """
     points, weights = cloud
-    (features, n), k = points.shape, centers.shape[1]
+    (features, n), (runs, k, _) = points.shape, starts.shape
     labels, costs = np.empty(n, np.uint8), np.empty(n)
     if metric.center is None:
-        sums, work = np.empty((k, features + 1)), np.empty((1, _BLOCK))
+        sums, work = np.empty((k, features + 1)), np.empty((2, _BLOCK + runs))
     else:
-        sums, work = np.empty((features + 1, n)), np.empty((5, 2 * n + _BLOCK))
+        sums, work = np.empty((features + 1, n)), np.empty((6, 2 * n + _BLOCK + runs))
     lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
-    return [
-        lloyd(points, weights, start, p, tolerance, rounds, labels, costs, sums, work)
-        for start in centers
-    ]
+    lloyd(points, weights, starts, p, tolerance, rounds, labels, costs, sums, work)
+    return work[-1, :runs].tolist()
 
 
 @cache
 def _seed(cost: Cost) -> Callable[..., None]:
     def seed(
-        points: Floats, weights: Floats, luck: Floats, p: float, centers: Floats, work: Floats
+        points: Floats, weights: Floats, luck: Floats, p: float, starts: Floats, work: Floats
     ) -> None:
-        least, running, trial, best, candidate = work[0], work[1], work[2], work[3], centers[-1]
-        n = len(weights)
-        for j in range(len(luck)):
-            total = 0.0
+        n, k = len(weights), starts.shape[1]
+        least, running, trial, best = work[0, :n], work[1, :n], work[2, :n], work[3, :n]
+        candidate = work[4, : len(points)]
+        for turn in range(len(starts) * k):
+            run, j, total, lowest = turn // k, turn % k, 0.0, math.inf
             for i in range(n):
-                total += weights[i] * (least[i] if j else 1.0)
+                least[i] = best[i] if j else math.inf
+                total += weights[i] * (best[i] if j else 1.0)
                 running[i] = total
-            lowest = math.inf
-            for attempt in range(luck.shape[1] if j else 1):
+            for attempt in range(luck.shape[2] if j else 1):
                 low, high = 0, n - 1
                 while low < high:
                     middle = (low + high) >> 1
-                    low, high = (
-                        (low, middle)
-                        if running[middle] > luck[j, attempt] * total
-                        else (middle + 1, high)
-                    )
+                    if running[middle] > luck[run, j, attempt] * total:
+                        high = middle
+                    else:
+                        low = middle + 1
                 for f in range(len(points)):
                     candidate[f] = points[f, low]
                 cost(points, 0, candidate, p, trial)
-                for i in range(n if j else 0):
+                for i in range(n):
                     trial[i] = min(trial[i], least[i])
                 reached = dot(trial, weights)
                 if reached < lowest or not attempt:
@@ -187,20 +188,12 @@ def _seed(cost: Cost) -> Callable[..., None]:
                     for i in range(n):
                         best[i] = trial[i]
                     for f in range(len(points)):
-                        centers[j, f] = candidate[f]
-            for i in range(n):
-                least[i] = best[i]
+                        starts[run, j, f] = candidate[f]
 
     return kernel(seed, cost)
 
 
-def seed_centers(cloud: Cloud, metric: Metric, p: float, luck: Floats) -> Floats:
-    """Choose starting centres by greedy k-means++. ``luck`` is uniform, (starts, k, attempts)."""
+def seed_centers(cloud: Cloud, starts: Floats, metric: Metric, p: float, luck: Floats) -> None:
+    """Fill ``starts`` by greedy k-means++. ``luck`` is uniform, with shape (starts, k, attempts)."""
     points, weights = cloud
-    centers, work = (
-        np.empty((len(luck), luck.shape[1] + 1, len(points))),
-        np.empty((4, len(weights))),
-    )
-    for own, start in zip(luck, centers, strict=True):
-        _seed(metric.cost)(points, weights, own, p, start, work)
-    return centers[:, :-1].copy()
+    _seed(metric.cost)(points, weights, luck, p, starts, np.empty((5, max(points.shape))))
