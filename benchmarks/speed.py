@@ -1,5 +1,9 @@
-"""`segment` beside other k-means: ``python -m benchmarks.speed [rgb] [costs] [inputs] [pairs] [metrics]``."""
+"""`segment` beside other k-means.
 
+``python -m benchmarks.speed [rgb] [costs] [inputs] [pairs] [optima] [metrics]``
+"""
+
+import itertools
 import sys
 import tracemalloc
 import warnings
@@ -143,6 +147,8 @@ def inputs() -> None:
             "40 channels, a quarter of the pixels": (many, many, 4, {"channel_axis": -1}),
             "noise in lab": (noise, noise, 4, {"representation": "lab"}),
         }
+        for given, _, k, options in cases.values():
+            chromaseg.segment(given, k, **options)
         columns[side] = {
             name: (seconds(partial(chromaseg.segment, given, k, **options)), fastest_peer(plain, k))
             for name, (given, plain, k, options) in cases.items()
@@ -179,6 +185,30 @@ def pairs() -> None:
         print_row(metric, *cells)
 
 
+def optima() -> None:
+    from chromaseg.engine.reduce import Cloud
+    from chromaseg.engine.steps import descend, seed_centers
+
+    title = (
+        "Cost above the best of ten starts on every distinct colour: mean and worst of four images"
+    )
+    print_heading(title, ["metric", "k = 3", "k = 6"])
+    images = [tissue(400, stain) for stain in ("ki67", "nuclei", "sirius_red", "leaves")]
+    for name, metric in chromaseg.METRICS.items():
+        excess = np.empty((2, len(images)))
+        for (row, k), (column, image) in itertools.product(enumerate((3, 6)), enumerate(images)):
+            model = chromaseg.fit(image, k, metric=name)
+            colors, counts = np.unique(image.reshape(-1, 3), axis=0, return_counts=True)
+            cloud = Cloud(
+                model.space.points(np.ascontiguousarray(colors.T / 255)), counts.astype(float)
+            )
+            starts, p = np.empty((10, *model.points.shape)), model.settings.p
+            seed_centers(cloud, starts, metric, p, np.random.default_rng(1).random((10, k, 3)))
+            ours = descend(cloud, model.points[None].copy(), metric, p, 0.0, 0)[0]
+            excess[row, column] = ours / min(descend(cloud, starts, metric, p, 1e-4, 50)) - 1
+        print_row(name, *(f"{row.mean():+.2%}, {row.max():+.2%}" for row in excess))
+
+
 def metrics() -> None:
     from pyclustering.cluster.kmeans import kmeans
     from pyclustering.utils.metric import distance_metric, type_metric
@@ -205,6 +235,6 @@ def metrics() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tables = {table.__name__: table for table in (rgb, costs, inputs, pairs, metrics)}
+    tables = {table.__name__: table for table in (rgb, costs, inputs, pairs, optima, metrics)}
     for chosen in sys.argv[1:] or ["rgb"]:
         tables[chosen]()

@@ -4,6 +4,7 @@ Every function takes channels on 0-1 with shape (channels, n). None uses matrix 
 rounding may depend on where a pixel lies in the array.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -80,14 +81,24 @@ def _ycbcr(rgb: Planes, _: Context) -> Planes:
 
 
 def _xyz(rgb: Planes, _: Context) -> Planes:
-    linear = ((np.maximum(rgb, 0) + 0.055) / 1.055) ** 2.4
-    np.divide(rgb, 12.92, out=linear, where=rgb <= 0.04045)
+    # The power 2.4, as exp and log and in place, takes a third of the time.
+    linear = np.maximum(rgb, 0)
+    linear += 0.055
+    np.log(linear, out=linear)
+    linear -= math.log(1.055)
+    linear *= 2.4
+    np.exp(linear, out=linear)
+    if (dark := rgb <= 0.04045).any():
+        linear[dark] = rgb[dark] / 12.92
     return _mix(_XYZ_FROM_RGB, linear)
 
 
 def _lab(rgb: Planes, context: Context) -> Planes:
-    relative = _xyz(rgb, context) / np.array(_D65)[:, None]
-    x, y, z = np.where(relative > 0.008856, np.cbrt(relative), 7.787 * relative + 16 / 116)
+    relative = _xyz(rgb, context)
+    relative *= 1 / np.array(_D65)[:, None]
+    x, y, z = curved = np.cbrt(relative)
+    if (dark := relative <= 0.008856).any():
+        curved[dark] = 7.787 * relative[dark] + 16 / 116
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
 
 

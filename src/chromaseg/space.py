@@ -6,10 +6,22 @@ from functools import cached_property
 import numpy as np
 
 from chromaseg.image import ValueRange
-from chromaseg.jit import Floats
+from chromaseg.jit import Floats, kernel
 from chromaseg.metrics import METRICS, Metric, whitening
 from chromaseg.representations import Context, emptiest_hue
 from chromaseg.settings import Settings
+
+
+@kernel
+def _multiply(matrix: Floats, features: Floats, out: Floats) -> None:
+    """A matrix product whose rounding, unlike that of BLAS, is the same in any tile on any thread."""
+    for start in range(0, out.shape[1], 256):
+        for row in range(len(matrix)):
+            sums = out[row, start : start + 256]
+            for f in range(len(features)):
+                x, factor = features[f, start:], matrix[row, f]
+                for i in range(len(sums)):
+                    sums[i] += factor * x[i]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +77,9 @@ class Space:
         if self.spread is not None:
             features = features / self.spread[:, None]
         if self.whitening is not None:
-            features = self.whitening @ features
+            whitened = np.zeros((len(self.whitening), features.shape[1]))
+            _multiply(np.array(self.whitening, order="C"), np.ascontiguousarray(features), whitened)
+            features = whitened
         if self.metric.needs == "non-negative":
             features = np.maximum(features, 0)
         return np.ascontiguousarray(self.metric.embed(features))
@@ -114,6 +128,15 @@ def variation(features: Floats, weights: Floats) -> Floats:
         return np.where(spread > 0, spread / np.abs(mean), 0.0)
 
 
+def _whitening_of(deviations: Floats) -> Floats:
+    if len(deviations) <= 16:
+        return whitening(np.einsum("fn,gn->fg", deviations, deviations))
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):  # The last bits would depend on the number of threads.
+        return whitening(deviations @ deviations.T)
+
+
 def fit_space(space: Space, colors: Floats, weights: Floats) -> tuple[Space, Floats]:
     """Learn the hue turn, selection, spread and whitening. Returns the space and the points."""
     settings = space.settings
@@ -133,7 +156,7 @@ def fit_space(space: Space, colors: Floats, weights: Floats) -> tuple[Space, Flo
         scaled = (
             (features - mean[:, None]) * np.sqrt(weights / weights.sum()) * (spread > 0)[:, None]
         )
-        space = replace(space, whitening=whitening(scaled @ scaled.T), mean=mean)
+        space = replace(space, whitening=_whitening_of(scaled), mean=mean)
     elif settings.standardize:
         spread = _moments(features, weights)[1]
         space = replace(space, spread=np.where(spread > 0, spread, 1.0))

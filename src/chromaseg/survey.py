@@ -48,11 +48,9 @@ class Survey:
         """Return the weighted colours of all the images."""
         parts = [strays.cloud for strays in self.strays]
         for sample, strays in zip(self.samples, self.strays, strict=True):
-            colors = (
-                np.delete(sample.colors, strays.sampled, axis=1)
-                if len(strays.sampled)
-                else sample.colors
-            )
+            kept = np.ones(len(sample.indices), bool)
+            kept[strays.sampled] = False
+            colors = sample.colors.compress(kept, axis=1)
             parts.append(Cloud(colors, np.full(colors.shape[1], sample.weight)))
         return _joined(parts)
 
@@ -89,9 +87,8 @@ def _joined(parts: list[Cloud]) -> Cloud:
 def _sample_size(pool: Pool, plain: bool) -> int:
     """More clusters need more pixels, and a large image leaves time for them."""
     k = pool.settings.k
-    if not plain:
-        return 16_000 + 256 * min(k, 128)
-    return max(24_000, min(k, 8) * 6000) * (1 if pool.count < 1 << 23 else 2)
+    size = max(24_000, min(k, 8) * 6000) if plain else 16_000 + 256 * min(k, 128)
+    return size if pool.count < 1 << 23 else 2 * size
 
 
 def survey(pool: Pool, plain: bool = False) -> Survey:

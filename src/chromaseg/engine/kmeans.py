@@ -39,7 +39,9 @@ def _effort(k: int, by_means: bool) -> _Effort:
     With many clusters, starts differ less in cost, because their lucky and unlucky parts cancel.
     """
     if not by_means:
-        return _Effort(8 if k <= 16 else 3, (_Stage(1e-2, 2, 0.03), _Stage(3e-3, 1, 0)), 5e-4)
+        return _Effort(
+            min(2 + 2 * k, 14) if k <= 16 else 3, (_Stage(3e-3, 3, 0.03), _Stage(6e-4, 1, 0)), 2e-4
+        )
     if k > 16:
         return _Effort(max(2, 256 // k), (_Stage(2e-3, 2, 0.02), _Stage(1e-3, 1, 0)), 2e-4)
     stages = _Stage(2e-3, 6, 0.04), _Stage(3e-4, 2, 0.008), _Stage(1e-2, 1, 0)
@@ -70,12 +72,12 @@ def _levels(cloud: Cloud, k: int, metric: Metric) -> list[Cloud]:
     target = 40 + 20 * min(k, 16) + 8 * max(0, k - 16)
     if n <= 2 * target:
         return [cloud] * 3
-    if features > 3:
+    if features > 3 or metric.exact_zeros:
         return thinned(
             cloud,
             3 * target,
             12 * target,
-            max(_EXACT if metric.center is None or n <= _EXACT else 6000, 16 * target),
+            max(_EXACT if metric.center is None or n <= _EXACT else 4000, 16 * target),
         )
     levels = binned(cloud, target, 5 * (120 / max(120, target)) ** 0.35)
     if n > _EXACT and metric.smooth:

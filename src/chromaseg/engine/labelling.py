@@ -15,7 +15,7 @@ from chromaseg.pixels import Block, jobs
 from chromaseg.space import Space
 
 # Enough work for each numpy call to outweigh handing over the GIL, yet little enough to stay cached.
-_BATCH_PIXELS = 1 << 14
+_BATCH_PIXELS = 12_000
 _BATCH_VALUES = 1 << 18
 _SCREEN_PIXELS = 1 << 19
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from chromaseg.jit import Bytes, Values, helper, kernel
+from chromaseg.jit import Bytes, Values, kernel
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import Block, jobs
 
@@ -21,50 +21,54 @@ def suits(block: Block) -> bool:
     return small and len(block.rows) >= _WORTHWHILE
 
 
-@helper
-def _code(values: Values, first: int, channels: int, bits: int) -> np.uint32:
-    code = 0
-    for channel in range(channels):
-        code = code << bits | values[np.uint64(first + channel)]
-    return np.uint32(code)
-
-
 @cache
-def _kernels(
-    stride: int, channels: int, bits: int
-) -> tuple[Callable[..., int], Callable[..., None]]:
-    def claim(values: Values, table: Bytes, codes: Values, indices: Values) -> int:
-        count = 0
+def _encode(stride: int, channels: int, bits: int) -> Callable[[Values, Values], None]:
+    def encode(values: Values, codes: Values) -> None:
+        # The two lowest bits of every channel go last, so that like colours share a cache line.
         for i in range(len(codes)):
-            code = _code(values, stride * i, channels, bits)
-            if not table[code]:
-                table[code] = 1
-                codes[count], indices[count] = code, i
-                count += 1
-        return count
+            high = low = 0
+            for channel in range(channels):
+                value = values[stride * i + channel]
+                high, low = high << (bits - 2) | value >> 2, low << 2 | value & 3
+            codes[i] = high << 2 * channels | low
 
-    def look_up(values: Values, table: Bytes, labels: Bytes) -> None:
-        for i in range(len(labels)):
-            labels[i] = table[_code(values, stride * i, channels, bits)]
+    return kernel(encode, stride, channels, bits)
 
-    return kernel(claim, stride, channels, bits), kernel(look_up, stride, channels, bits)
+
+@kernel
+def _claim(codes: Values, table: Bytes, claimed: Values) -> int:
+    """Mark the colours that nobody has yet, and list the first pixel of each."""
+    count = 0
+    for i in range(len(codes)):
+        if not table[codes[i]]:
+            table[codes[i]], claimed[count] = 1, i
+            count += 1
+    return count
+
+
+@kernel
+def _look_up(codes: Values, table: Bytes, labels: Bytes) -> None:
+    for i in range(len(labels)):
+        labels[i] = table[codes[i]]
 
 
 def label_by_color(block: Block, label_at: Callable[[Values], Bytes], labels: Bytes) -> None:
     """Fill ``labels``, asking ``label_at(pixel indices)`` about one pixel of each colour."""
     rows, bits = block.rows, 8 * block.values.itemsize
-    claim, look_up = _kernels(rows.shape[1], block.channels, bits)
     table = np.zeros(1 << bits * block.channels, np.uint8)
+
+    def codes_of(part: slice) -> Values:
+        codes = np.empty(part.stop - part.start, np.uint32)
+        _encode(rows.shape[1], block.channels, bits)(rows[part].reshape(-1), codes)
+        return codes
 
     def fill(part: slice) -> None:
         # Two threads may both claim a colour. Each then writes the same label after its claim.
-        size = part.stop - part.start
-        codes, indices = np.empty(size, np.intp), np.empty(size, np.intp)
-        count = claim(rows[part].reshape(-1), table, codes, indices)
-        table[codes[:count]] = label_at(indices[:count] + part.start)
+        codes = codes_of(part)
+        claimed = np.empty(len(codes), np.intp)
+        claimed = claimed[: _claim(codes, table, claimed)]
+        table[codes.take(claimed).astype(np.intp)] = label_at(claimed + part.start)
 
     parts = jobs(len(rows), _JOB_PIXELS)
     map_threads(fill, parts, "Labelling")
-    map_threads(
-        lambda part: look_up(rows[part].reshape(-1), table, labels[part]), parts, "Labelling"
-    )
+    map_threads(lambda part: _look_up(codes_of(part), table, labels[part]), parts, "Labelling")

@@ -46,6 +46,8 @@ class Metric:
     """Whether means must be embedded again to be centres."""
     smooth: bool = True
     """Whether nearby points can be replaced by their mean to find the final centres."""
+    exact_zeros: bool = False
+    """Whether zero is far from every other value, so that points must never be averaged."""
 
 
 def _the_cost(cost: Floats, p: float) -> Floats:
@@ -86,7 +88,7 @@ METRICS = {
             centers.canberra,
             _the_cost,
             "non-negative",
-            smooth=False,
+            exact_zeros=True,
         ),
         Metric(
             "chi-square",
