@@ -47,6 +47,10 @@ def _medians(runs: list[tuple[float, float]]) -> list[float]:
 
 
 def _row(viewer: Any, widget: Any, name: str, image: Any) -> None:
+    for earlier in viewer.layers[:-1]:
+        earlier.visible = False
+    widget.image.value = viewer.layers[-1]
+    viewer.reset_view()
     result = chromaseg.segment(image)
     function = seconds(partial(chromaseg.segment, image))
     data = result.pyramid() if result.pixels.lazy else result.labels
@@ -93,7 +97,6 @@ def main() -> None:
     for side in 512, 2048, 4096:
         viewer.add_image(image := tissue(side))
         _row(viewer, widget, f"{side**2 / 2**20:g} MP", image)
-        viewer.layers.clear()
     with tempfile.TemporaryDirectory() as folder:
         make_slide(path := Path(folder) / "slide.tif", 32_768)
         viewer.open(path, plugin="napari-chromaseg")

@@ -1,11 +1,20 @@
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 
 if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+try:
+    import qtpy.QtWidgets  # noqa: F401
+except ImportError as error:  # A bare server lacks the system libraries that Qt needs.
+    warnings.warn(f"The widget is not tested, because Qt does not load: {error}", stacklevel=1)
+    collect_ignore = ["test_widget.py", "test_viewer.py"]
+else:
+    pytest_plugins = ["pytestqt.plugin"]
 
 
 @pytest.fixture(scope="session")

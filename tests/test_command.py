@@ -152,7 +152,7 @@ def test_an_interrupted_run_resumes_with_its_model(folder, tmp_path):
     )
     output = command("segment", folder, "--out", out, "-k", 3)
     assert "1 more were already done" in output
-    assert "Flagged new.png: 50.0% of it is unclassified" in output
+    assert "Flagged new.png: 50.0% of the image is unclassified" in output
     assert (out / "model.json").read_bytes() == model
 
 

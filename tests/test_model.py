@@ -79,6 +79,11 @@ def test_is_immutable(model):
         model.centers[0, 0] = 1
 
 
+def test_an_empty_mask_is_refused(model):
+    with pytest.raises(ValueError, match="mask is empty"):
+        model.predict(IMAGE, mask=np.zeros(IMAGE.shape[:2], bool))
+
+
 def test_the_wrong_number_of_channels(model):
     with pytest.raises(ValueError, match=r"3 channel.*has 1"):
         model.predict(IMAGE[..., 0])
@@ -88,7 +93,8 @@ def test_the_wrong_number_of_channels(model):
 def test_unseen_colours_are_unclassified_and_mild_shifts_are_not(options):
     fitted = chromaseg.fit(IMAGE, 3, **options)
     other = stripes((15, 15, 15), (30, 200, 60), np.add(BROWN, 15), noise=3, shape=(200, 100))
-    labels = fitted.predict(other)
+    with pytest.warns(chromaseg.ChromasegWarning, match="66.7% of the image is unclassified"):
+        labels = fitted.predict(other)
     assert not labels[:, :200].any()
     assert labels[:, 200:].all()
     assert fitted.predict(other, unclassified=False).all()

@@ -28,7 +28,6 @@ def random_case(seed):
     return image, {"channel_axis": axis, "mask": mask}, settings, shape
 
 
-@pytest.mark.filterwarnings("ignore::chromaseg.ChromasegWarning")
 @pytest.mark.parametrize("seed", range(60))
 def test_promises(seed, tmp_path):
     image, layout, settings, shape = random_case(seed)

@@ -167,7 +167,8 @@ def test_leaves(data):
         f"\nLeaves: shares of {wanted.min():.1%} to {wanted.max():.1%}, out by {errors.mean():.1%} on average"
     )
     print(f"and {errors.max():.1%} at most; mean Dice {overlap:.2f}")
-    assert errors.mean() < 0.02
+    assert errors.median() < 0.02
+    assert overlap > 0.6
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])

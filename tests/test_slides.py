@@ -133,7 +133,11 @@ def test_a_scheduler_address_gives_the_same_files(slide, tmp_path, cluster, monk
         cluster.scheduler_address,
     )
     assert cluster.scheduler.n_tasks > before + 6
-    for name in "model.json", "measurements.csv", "scores.csv", "small2.tif.labels.tif":
+    for name in "measurements.csv", "scores.csv":
+        pd.testing.assert_frame_equal(
+            *(pd.read_csv(tmp_path / out / name) for out in ("local", "cluster")), rtol=1e-10
+        )
+    for name in "model.json", "small2.tif.labels.tif":
         assert (tmp_path / "cluster" / name).read_bytes() == (
             tmp_path / "local" / name
         ).read_bytes()

@@ -44,6 +44,18 @@ def test_the_sample_is_segmented_and_drawn_on_a_small_screen(viewer, qtbot, them
         assert not area.verticalScrollBar().maximum()
 
 
+def test_the_docked_widget_keeps_track_of_its_layers(viewer):
+    _, widget = viewer.window.add_plugin_dock_widget("napari-chromaseg")
+    viewer.open_sample("napari-chromaseg", "ihc")
+    for k in 3, 5:
+        widget.k.value = k
+        widget.segment()
+        widget.wait()
+    assert len(viewer.layers) == 2
+    assert viewer.layers.pop() is not None
+    assert widget.layer is None
+
+
 def test_the_menus_lead_to_the_widget(viewer):
     def entries(menu):
         menu.aboutToShow.emit()

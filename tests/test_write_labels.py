@@ -50,7 +50,7 @@ def test_round_trip(tmp_path, monkeypatch, form, shape, spacing):
     assert (image.spacing, image.unit, image.spatial_ndim) == (spacing, "µm", len(spacing))
     assert image.channel_axis is None
     for number, level in enumerate(image.levels):
-        np.testing.assert_array_equal(level, labels[..., :: 2**number, :: 2**number])
+        np.testing.assert_array_equal(level, labels[..., :: 4**number, :: 4**number])
     if form.endswith(".tif"):
         np.testing.assert_array_equal(tifffile.imread(tmp_path / form), labels)
     assert [path.name for path in tmp_path.iterdir()] == [form]
@@ -108,7 +108,7 @@ def test_stream_calls_each_window_once_and_builds_every_level(tmp_path, monkeypa
         levels = [level.asarray() for level in file.series[0].levels]
     assert max(levels[-1].shape) <= 512
     for number, level in enumerate(levels):
-        np.testing.assert_array_equal(level, expected[:: 2**number, :: 2**number])
+        np.testing.assert_array_equal(level, expected[:: 4**number, :: 4**number])
 
 
 def test_stream_runs_on_a_cluster(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from .metrics import METRICS as METRICS
 from .metrics.pairs import distance as distance
 from .model import Model as Model
 from .modelfile import load_model as load_model
+from .notes import ChromasegWarning as ChromasegWarning
 from .polygons import Polygon as Polygon
 from .polygons import PolygonMask as PolygonMask
 from .progress import watch as watch
@@ -36,7 +37,6 @@ from .search.comparing import summarize_comparison as summarize_comparison
 from .search.presets import PRESETS as PRESETS
 from .search.presets import Preset as Preset
 from .search.teaching import teach as teach
-from .segmentation import ChromasegWarning as ChromasegWarning
 from .segmentation import fit as fit
 from .segmentation import segment as segment
 from .settings import Settings as Settings

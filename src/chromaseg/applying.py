@@ -7,8 +7,9 @@ import numpy as np
 from chromaseg.cleanup import Plan, clean
 from chromaseg.engine.labelling import Labeller
 from chromaseg.jit import Bytes, Values
+from chromaseg.notes import unclassified_notes
 from chromaseg.parallel import map_threads
-from chromaseg.pixels import Block, jobs
+from chromaseg.pixels import NO_PIXELS, Block, jobs
 from chromaseg.tiles import Array, Window, Windowed, as_dask, is_dask, whole, widen
 from chromaseg.view import View, crop
 
@@ -54,6 +55,16 @@ class Application:
 
     def fetch(self, window: Window) -> Bytes:
         return self.read(window)[1]
+
+    def checked_labels(self) -> tuple[Array, tuple[str, ...]]:
+        """Return `labels` and, for an image in memory, a note if many are unclassified."""
+        pixels = self.view.pixels
+        if pixels.lazy:
+            return self.labels(), ()
+        block, labels = self.read(whole(pixels.shape))
+        if not block.count:
+            raise ValueError(NO_PIXELS)
+        return labels, unclassified_notes(block.count - int(np.count_nonzero(labels)), block.count)
 
     def labels(self) -> Array:
         """Return all the labels: computed for an image in memory, as a dask array for a lazy one."""

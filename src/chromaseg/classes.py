@@ -27,8 +27,12 @@ class PixelClass:
     @property
     def rgb(self) -> tuple[float, float, float]:
         """The colour on 0-1."""
-        red, green, blue = (part / 255 for part in bytes.fromhex(self.color[1:]))
-        return red, green, blue
+        return rgb_of(self.color)
+
+
+def rgb_of(color: str) -> tuple[float, float, float]:
+    red, green, blue = (part / 255 for part in bytes.fromhex(color[1:]))
+    return red, green, blue
 
 
 def hex_color(rgb: Sequence[float]) -> str:

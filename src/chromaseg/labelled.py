@@ -29,18 +29,16 @@ class Labelled:
     """Returns a window's pixels and labels. Pixels that take no part have label 0."""
     lazy: bool
 
-    def each_tile(self, job: Callable[[Window], R], stage: str, divisor: int = 1) -> Iterator[R]:
+    def each_tile(self, job: Callable[[Window], R], stage: str) -> Iterator[R]:
         """Run a job on each tile of a lazy image, or on the whole of one in memory."""
         if not self.lazy:
             return iter([job(whole(self.pixels.shape))])
-        return stream(job, grid_for(self.pixels, divisor), stage)
+        return stream(job, grid_for(self.pixels), stage)
 
 
-def grid_for(
-    pixels: Pixels, divisor: int = 1, shape: tuple[int, ...] | None = None
-) -> list[Window]:
-    """Return tiles that take about as much memory as those of an 8-bit RGBA image, or less."""
-    side, pixel_bytes = tiles.TILE_SIDE // divisor, pixels.channels * pixels.dtype.itemsize
+def grid_for(pixels: Pixels, shape: tuple[int, ...] | None = None) -> list[Window]:
+    """Cover an image, or a window's ``shape``, with tiles that are smaller for larger pixels."""
+    side, pixel_bytes = tiles.TILE_SIDE // 2, pixels.channels * pixels.dtype.itemsize
     while side > 256 and side * side * pixel_bytes > 4 * tiles.TILE_SIDE**2:
         side //= 2
     return tile_grid(shape or pixels.shape, side)
@@ -89,9 +87,9 @@ def _read_masked(
 
 
 def read_with_next(labelled: Labelled, window: Window) -> tuple[Block, Values]:
-    """Return a window's pixels, and its labels with one more pixel along each spatial axis."""
-    pixels = labelled.pixels
-    outer = tiles.widen(window, pixels.shape, 1, pixels.spatial_ndim)[0]
-    outer = tuple(slice(part.start, wide.stop) for part, wide in zip(window, outer, strict=True))
-    block, labels = labelled.read(outer)
+    """Return a window's pixels, and its labels together with those of a volume's next slice."""
+    outer = list(window)
+    if labelled.pixels.spatial_ndim == 3:
+        outer[-3] = slice(window[-3].start, min(window[-3].stop + 1, labelled.pixels.shape[-3]))
+    block, labels = labelled.read(tuple(outer))
     return crop(block, whole(tiles.shape_of(window))), labels

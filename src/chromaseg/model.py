@@ -15,6 +15,7 @@ from chromaseg.engine import gamut
 from chromaseg.engine.labelling import Labeller
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
+from chromaseg.notes import warn
 from chromaseg.pixels import Pixels, Spacing, as_pixels
 from chromaseg.ranges import Scale, applied_range
 from chromaseg.settings import Settings
@@ -174,11 +175,13 @@ class Model:
     ) -> Array:
         """Label an image: numpy in, numpy out; dask or a slide in, lazy dask out.
 
-        Pixels well beyond every colour that the model was fitted on get label 0, unless
-        ``unclassified`` is False. The other options are those of `chromaseg.segment`.
+        Pixels well beyond every colour that the model was fitted on get label 0, with a
+        warning if they are many, unless ``unclassified`` is False. The other options are those of `chromaseg.segment`.
         """
         pixels = self.check(image, mask, channel_axis, value_range, spacing)
-        return self.bind(pixels, value_range, unclassified).labels()
+        labels, notes = self.bind(pixels, value_range, unclassified).checked_labels()
+        warn(notes)
+        return labels
 
     def check(
         self,

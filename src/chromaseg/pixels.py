@@ -14,6 +14,10 @@ from chromaseg.tiles import Array, Window, is_lazy, read_window, sliceable, whol
 
 MAX_CHANNELS = 512
 JOB_PIXELS = 1 << 18
+NO_PIXELS = (
+    "No pixel takes part: the mask is empty, or every pixel is transparent or NaN. "
+    "Select at least one pixel."
+)
 
 _MICROMETRES_IN = {MICROMETRES: 1, "μm": 1, "um": 1, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
 # Types that numba cannot take.

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from chromaseg.image import ValueRange
 from chromaseg.parallel import stream
-from chromaseg.pixels import Block, Pixels
+from chromaseg.pixels import NO_PIXELS, Block, Pixels
 from chromaseg.ranges import Evidence, Scale, beyond, evidence, range_for, settle
 from chromaseg.settings import Settings
 from chromaseg.view import Seen, View, zoom_between
@@ -148,10 +148,7 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         if isinstance(entry, Exception):
             refuse(index, entry)
     if not facts:
-        raise ValueError(
-            "No pixel is left to fit: the mask is empty, or every pixel is transparent, NaN or "
-            "unreadable. Select at least one pixel."
-        )
+        raise ValueError(NO_PIXELS)
     channels, color = layout = Counter(entry.layout for entry in facts.values()).most_common(1)[0][
         0
     ]

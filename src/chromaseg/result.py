@@ -155,3 +155,9 @@ def make_result(
         fingerprint(pixels.source, *pixels.masks),
         fingerprint(labels),
     )
+
+
+def applied(model: Model, pixels: Pixels, value_range: ValueRange | None = None) -> Result:
+    """Label an image with a model that was fitted elsewhere."""
+    application = model.bind(pixels, value_range)
+    return make_result(model, application, *application.checked_labels())

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chromaseg.borders import Borders, Seams, borders, join_seams, merge_borders, seams_of
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Values
 from chromaseg.labelled import Labelled, read_with_next, with_labels
 from chromaseg.pixels import Block, as_pixels
-from chromaseg.tally import Borders, Tally, borders, merge, merge_borders, tally
+from chromaseg.tally import Tally, merge, tally
 from chromaseg.tiles import Array, Window, whole
 
 
@@ -37,13 +38,14 @@ class Summary(NamedTuple):
 
     tally: Tally
     borders: Borders
+    seams: Seams
 
 
 def summarize(
-    labelled: Labelled, block: Block, labels: Values, counted: Tally | None = None
+    labelled: Labelled, window: Window, block: Block, labels: Values, counted: Tally | None = None
 ) -> Summary:
     """Sum up a tile, given what `read_with_next` returns and, if it is at hand, its tally."""
-    values = None
+    values, seams = None, seams_of(labels[whole(block.shape)], window, labelled.pixels.shape)
     if labels.dtype != np.uint8:
         values, places = np.unique(labels, return_inverse=True)
         labels = places.reshape(labels.shape)
@@ -53,7 +55,7 @@ def summarize(
         labels if values is None else labels + 1,
         block.shape,
         labelled.pixels.spatial_ndim,
-        size + 1,
+        size + (values is not None),
     )
     counted = counted or tally(
         block, np.ascontiguousarray(labels[whole(block.shape)]), size, labelled.value_range
@@ -61,16 +63,19 @@ def summarize(
     if values is not None:
         counted = replace(counted, keys=values[counted.keys])
         touching = replace(touching, pairs=values[touching.pairs - 1])
-    return Summary(counted.rows(counted.keys > 0), touching)
+    return Summary(counted.rows(counted.keys > 0), touching, seams)
 
 
 def _summarize_tile(labelled: Labelled, window: Window) -> Summary:
-    return summarize(labelled, *read_with_next(labelled, window))
+    return summarize(labelled, window, *read_with_next(labelled, window))
 
 
 def combine(parts: Iterable[Summary]) -> Summary:
-    tallies, touching = zip(*parts, strict=True)
-    return Summary(merge(tallies), merge_borders(touching))
+    tallies, touching, waiting = [], [], Seams()
+    for part in parts:
+        tallies.append(part.tally)
+        touching += [part.borders, *join_seams(waiting, part.seams, part.borders.counts.shape[1])]
+    return Summary(merge(tallies), merge_borders(touching), waiting)
 
 
 def summary_of(labelled: Labelled) -> Summary:
@@ -79,7 +84,7 @@ def summary_of(labelled: Labelled) -> Summary:
 
 def scores_from(summary: Summary) -> Scores:
     """Apply the formulas to the sums of a whole image."""
-    counted, touching = summary
+    counted, touching, _ = summary
     if not len(counted.keys):
         raise ValueError("No pixel has a label other than 0, so there is nothing to score.")
     areas, means, total = counted.counts, counted.means, counted.counts.sum()

@@ -1,6 +1,5 @@
 """`segment` and `fit`: the way in from a script, the widget and the command."""
 
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,17 +8,14 @@ from typing import Any, Literal, TypedDict, Unpack
 from chromaseg.fitting import Fit, fit_pool
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.model import Model
+from chromaseg.notes import warn
 from chromaseg.pixels import Pixels, Spacing, as_pixels
 from chromaseg.pool import Skip, Source, gather
-from chromaseg.result import Result, make_result
+from chromaseg.result import Result, applied, make_result
 from chromaseg.settings import Settings
 from chromaseg.tiles import Array
 
 K = int | Literal["auto"]
-
-
-class ChromasegWarning(UserWarning):
-    """The result is sound, but not what the settings lead one to expect."""
 
 
 class Options(TypedDict, total=False):
@@ -106,8 +102,8 @@ def segment(
         raise ValueError("A model brings its own settings. Give either a model or settings.")
     else:
         pixels = model.check(image, mask, channel_axis, value_range, spacing)
-        result = make_result(model, model.bind(pixels, value_range))
-    _warn(result.notes)
+        result = applied(model, pixels, value_range)
+    warn(result.notes)
     return result
 
 
@@ -151,7 +147,7 @@ def fit(
     fitted = fit_sources(
         sources if any(map(callable, entries)) else [source() for source in sources], k, options
     )
-    _warn(fitted.notes)
+    warn(fitted.notes)
     return fitted.model
 
 
@@ -168,8 +164,3 @@ def fit_sources(sources: Sequence[Source], k: K, options: Options, skip: Skip | 
         pool = gather(sources, Settings(MAX_AUTO_K, **given), skip)
         return fit_pool(replace(pool, settings=replace(pool.settings, k=curve_for(pool).k)))
     return fit_pool(gather(sources, Settings(k, **given), skip))
-
-
-def _warn(notes: Iterable[str]) -> None:
-    for note in notes:
-        warnings.warn(note, ChromasegWarning, stacklevel=3)

@@ -1,9 +1,8 @@
-"""Counts, means and spreads by key, and border counts. All of them add across tiles."""
+"""Counts, means and spreads by key, which add across tiles."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,6 @@ from chromaseg.representations import Context, optical_density
 
 _HISTOGRAM_BINS = 1 << 18
 _JOB_PIXELS = 4 * JOB_PIXELS
-_BANKS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,75 +128,3 @@ def tally(
     job = min(_JOB_PIXELS, max(JOB_PIXELS // 2, len(keys) // 4)) * 3 // max(3, channels)
     with np.errstate(invalid="ignore"):
         return merge(map_threads(of_part, jobs(len(keys), job), "Measuring"))
-
-
-@dataclass(frozen=True, eq=False)
-class Borders:
-    """How many face-adjacent pixel pairs two labels share, along each spatial axis."""
-
-    pairs: NDArray[np.int64]
-    """Shape (n, 2): two labels, the lower first and neither 0."""
-    counts: NDArray[np.int64]
-    """Shape (n, spatial axes)."""
-
-
-def merge_borders(parts: Sequence[Borders]) -> Borders:
-    """Add up border counts, in which a pair may stand several times and either way round."""
-    pairs = np.sort(np.concatenate([part.pairs for part in parts]), axis=1)
-    counts = np.concatenate([part.counts for part in parts])
-    order = np.lexsort(pairs.T[::-1])
-    order = order[(pairs[order, 0] != 0) & (pairs[order, 0] != pairs[order, 1])]
-    pairs, counts = pairs[order], counts[order]
-    firsts = np.flatnonzero(np.diff(pairs, axis=0, prepend=0).any(axis=1))
-    return Borders(pairs[firsts], np.add.reduceat(counts, firsts) if len(firsts) else counts)
-
-
-@kernel
-def _count_pairs(
-    labels: Bytes, starts: Indices, length: int, step: int, size: int, codes: Values, table: Values
-) -> None:
-    """Count the labels of runs of pixels against those ``step`` further on.
-
-    Neighbouring pixels count in different banks, or each would wait for the one before.
-    """
-    for start in starts:
-        here, there = labels[start:], labels[start + step :]
-        for i in range(length):
-            codes[i] = (here[i] * size + there[i]) * _BANKS + (i & (_BANKS - 1))
-        for i in range(length):
-            table[codes[i]] += 1
-
-
-def borders(labels: Values, core: tuple[int, ...], spatial_ndim: int, size: int) -> Borders:
-    """Count the borders of the first ``core`` pixels along each axis with the pixels after them.
-
-    ``labels`` are whole numbers below ``size``. They may reach one pixel beyond the core.
-    """
-    labels = np.ascontiguousarray(labels)
-
-    def along(axis: int) -> Borders:
-        extent = [min(n, labels.shape[a] - (a == axis)) for a, n in enumerate(core)]
-        if labels.dtype == np.uint8:
-            pairs, counts = _dense_pairs(labels, extent, axis, size)
-        else:
-            here = labels[tuple(slice(n) for n in extent)]
-            there = labels[tuple(slice(a == axis, n + (a == axis)) for a, n in enumerate(extent))]
-            differ = here != there
-            codes, counts = np.unique(
-                here[differ].astype(np.int64) * size + there[differ], return_counts=True
-            )
-            pairs = np.column_stack(np.divmod(codes, size))
-        return Borders(pairs, counts[:, None] * (np.arange(labels.ndim) == axis)[-spatial_ndim:])
-
-    return merge_borders(map_threads(along, range(labels.ndim)[-spatial_ndim:], "Measuring"))
-
-
-def _dense_pairs(labels: Bytes, extent: list[int], axis: int, size: int) -> tuple[Values, Values]:
-    steps = [int(np.prod(labels.shape[a + 1 :])) for a in range(labels.ndim)]
-    starts: NDArray[Any] = np.zeros(1, np.intp)
-    for count, step in zip(extent[:-1], steps, strict=False):
-        starts = np.add.outer(starts, np.arange(count) * step).reshape(-1)
-    table, codes = np.zeros(size * size * _BANKS, np.int64), np.empty(extent[-1], np.uint32)
-    _count_pairs(labels.reshape(-1), starts, extent[-1], steps[axis], size, codes, table)
-    counts = table.reshape(size, size, _BANKS).sum(axis=2)
-    return np.argwhere(counts), counts[counts > 0]

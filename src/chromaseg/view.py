@@ -11,7 +11,7 @@ from chromaseg import spatial
 from chromaseg.engine.sampling import fitting_windows
 from chromaseg.image import ValueRange
 from chromaseg.parallel import stream
-from chromaseg.pixels import Block, Pixels, jobs, make_block
+from chromaseg.pixels import NO_PIXELS, Block, Pixels, jobs, make_block
 from chromaseg.settings import Settings
 from chromaseg.tiles import Window, widen
 
@@ -85,7 +85,7 @@ class View:
         """Return all the pixels, or windows from across a slide, and how many each stands for."""
         windows, weight = fitting_windows(self.pixels, self.settings.seed)
         if not windows:
-            raise ValueError("The mask is empty. Select at least one pixel.")
+            raise ValueError(NO_PIXELS)
         if len(windows) == 1:
             return self.read(windows[0]), weight
         batches = [windows[part] for part in jobs(len(windows), 32)]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
 from chromaseg.tiles import Array, Window, Windowed, as_dask, is_lazy, read_window
 
-CHUNK_SIDE = 2048
+CHUNK_SIDE = 1024
 
 # EXIF and TIFF orientation: whether rows and columns swap, and which shown axes then run backwards.
 _ORIENTATIONS = {

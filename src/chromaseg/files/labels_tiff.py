@@ -10,8 +10,7 @@ import numpy as np
 from tifffile import TiffWriter
 
 from chromaseg.files.label_info import LabelInfo
-from chromaseg.files.pyramid import Labels, Pyramid, Tile, compress
-from chromaseg.progress import report
+from chromaseg.files.pyramid import STEP, Labels, Pyramid, Tile, compress
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _COLOR_MAP = 320
@@ -40,14 +39,26 @@ def write_pyramid(path: Path, pyramid: Pyramid, tiles: Iterable[Tile], info: Lab
     """Write OME-TIFF; labels with several frame axes, which OME lacks, get a single level."""
     ome = info.frames <= 1
     levels = pyramid.levels if ome else 1
-    # Tiles arrive by window with the levels mixed, and the file needs them by level and row.
+    sizes = (math.prod(pyramid.grid(level)) * math.prod(pyramid.tile) for level in range(levels))
+    big = 1.1 * sum(sizes) + 1024 * levels * math.prod(pyramid.shape[:-2]) > _CLASSIC_TIFF_BYTES
+    # Tiles arrive by window with the levels mixed, and the file needs them by level and row. Those
+    # of the first level wait in memory for their turn, and the others on disk.
+    arriving, early = iter(tiles), dict[tuple[int, ...], bytes]()
     spans = [np.zeros((*pyramid.grid(level), 2), np.int64) for level in range(pyramid.levels)]
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        for tile in tiles:
-            spans[tile.level][tile.place] = spool.tell(), len(tile.data)
-            spool.write(tile.data)
-        headers = 1024 * levels * math.prod(pyramid.shape[:-2])
-        big = spool.tell() + headers > _CLASSIC_TIFF_BYTES
+
+        def keep(tile: Tile) -> None:
+            if tile.level:
+                spans[tile.level][tile.place] = spool.tell(), len(tile.data)
+                spool.write(tile.data)
+            else:
+                early[tile.place] = tile.data
+
+        def first_level() -> Iterator[bytes]:
+            for place in np.ndindex(pyramid.grid(0)):
+                while place not in early:
+                    keep(next(arriving))
+                yield early.pop(place)
 
         def stored(level: int) -> Iterator[bytes]:
             for start, length in spans[level].reshape(-1, 2).tolist():
@@ -56,10 +67,13 @@ def write_pyramid(path: Path, pyramid: Pyramid, tiles: Iterable[Tile], info: Lab
 
         with TiffWriter(path, bigtiff=big, ome=ome) as file:
             for level in range(levels):
-                report("Finishing labels", level, levels)
                 options = _ome_options(info, level, levels) if ome else _imagej_calibration(info)
-                shape = pyramid.level_shape(level)
-                file.write(stored(level), shape=shape, tile=pyramid.tile, **_GREY, **options)
+                data = stored(level) if level else first_level()
+                file.write(
+                    data, shape=pyramid.level_shape(level), tile=pyramid.tile, **_GREY, **options
+                )
+                for tile in arriving:
+                    keep(tile)
 
 
 def _axes(info: LabelInfo) -> str:
@@ -83,6 +97,6 @@ def _ome_options(info: LabelInfo, level: int, levels: int) -> dict[str, Any]:
         sizes = {f"PhysicalSize{axis}": size for axis, size in info.sizes.items()}
         options = {"subifds": levels - 1, "metadata": {"axes": _axes(info), **sizes}}
     if info.sizes:
-        options["resolution"] = tuple(1e4 / (info.sizes[axis] * 2**level) for axis in "XY")
+        options["resolution"] = tuple(1e4 / (info.sizes[axis] * STEP**level) for axis in "XY")
         options["resolutionunit"] = "centimeter"
     return options

@@ -8,7 +8,7 @@ import zarr
 from yaozarrs import v04
 
 from chromaseg.files.label_info import LabelInfo
-from chromaseg.files.pyramid import Pyramid, Tile
+from chromaseg.files.pyramid import STEP, Pyramid, Tile
 
 _ZLIB: Any = {"id": "zlib", "level": 1}
 _FRAME_AXES = [{"name": "t", "type": "time"}, {"name": "frame", "type": "frame"}]
@@ -48,7 +48,9 @@ def _attributes(pyramid: Pyramid, info: LabelInfo) -> dict[str, Any]:
     space = [{"name": axis.lower(), "type": "space", **unit} for axis in info.space]
     datasets = []
     for level in range(pyramid.levels):
-        sizes = [info.sizes.get(axis, 1) * (1 if axis == "Z" else 2**level) for axis in info.space]
+        sizes = [
+            info.sizes.get(axis, 1) * (1 if axis == "Z" else STEP**level) for axis in info.space
+        ]
         scale = {"type": "scale", "scale": [1] * info.frames + sizes}
         datasets.append({"path": str(level), "coordinateTransformations": [scale]})
     multiscale = v04.Multiscale.model_validate(

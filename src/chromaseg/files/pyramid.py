@@ -15,6 +15,7 @@ from chromaseg.tiles import Window, shape_of, whole
 T = TypeVar("T")
 Labels = NDArray[np.uint8]
 
+STEP = 4
 STORED_TILE_SIDE = 512
 _TIFF_TILE_MULTIPLE = 16
 
@@ -34,7 +35,7 @@ def compress(labels: Labels) -> bytes:
 
 @dataclass(frozen=True)
 class Pyramid:
-    """Levels that halve the last two axes by keeping every second pixel, until one tile is left."""
+    """Levels that keep every fourth pixel of the last two axes, until one tile is left."""
 
     shape: tuple[int, ...]
     tile: tuple[int, ...]
@@ -45,11 +46,11 @@ class Pyramid:
         """Plan the pyramid for labels of ``shape``."""
         side = min(STORED_TILE_SIDE, tiles.TILE_SIDE)
         tile = tuple(min(side, size + -size % _TIFF_TILE_MULTIPLE) for size in shape[-2:])
-        return cls(shape, tile, 1 + ((max(shape[-2:]) - 1) // side).bit_length())
+        return cls(shape, tile, 1 + (((max(shape[-2:]) - 1) // side).bit_length() + 1) // 2)
 
     def level_shape(self, level: int) -> tuple[int, ...]:
         """Return the size of a level in pixels."""
-        return (*self.shape[:-2], *(math.ceil(size / 2**level) for size in self.shape[-2:]))
+        return (*self.shape[:-2], *(math.ceil(size / STEP**level) for size in self.shape[-2:]))
 
     def grid(self, level: int) -> tuple[int, ...]:
         """Return the size of a level in tiles."""
@@ -59,7 +60,7 @@ class Pyramid:
     def cut(self, labels: Labels, window: Window, level: int) -> Iterator[Tile]:
         """Compress ``labels``, the pixels of ``level`` that lie in a full-resolution window."""
         height, width = self.tile
-        top, left = ((part.start >> level) for part in window[-2:])
+        top, left = (part.start // STEP**level for part in window[-2:])
         for plane in np.ndindex(labels.shape[:-2]):
             place = tuple(part.start + index for part, index in zip(window, plane, strict=False))
             for row in range(0, labels.shape[-2], height):
@@ -71,8 +72,8 @@ class Pyramid:
                     yield Tile(level, place + cell, compress(part))
 
 
-def _halve(labels: Labels) -> Labels:
-    return np.ascontiguousarray(labels[..., ::2, ::2])
+def _shrunk(labels: Labels) -> Labels:
+    return np.ascontiguousarray(labels[..., ::STEP, ::STEP])
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class _Job(Generic[T]):
         done: list[Tile] = []
         for level in range(self.levels):
             done += self.pyramid.cut(labels, window, level)
-            labels = _halve(labels)
+            labels = _shrunk(labels)
         return done, labels, value
 
 
@@ -102,18 +103,20 @@ def build(
 ) -> Iterator[Tile]:
     """Yield every tile of every level, and append what ``label_tile`` returns to ``values``."""
     windows = tiles.tile_grid(pyramid.shape)
-    fine = min(pyramid.levels, max(1, (tiles.TILE_SIDE // STORED_TILE_SIDE).bit_length()))
+    fine = min(
+        pyramid.levels, max(1, ((tiles.TILE_SIDE // STORED_TILE_SIDE).bit_length() + 1) // 2)
+    )
     coarse = np.empty(pyramid.level_shape(fine), np.uint8) if fine < pyramid.levels else None
     results = parallel.stream(_Job(label_tile, pyramid, fine), windows, "Writing labels")
     for window, (done, rest, value) in zip(windows, results, strict=True):
         values.append(value)
         yield from done
         if coarse is not None:
-            top, left = (part.start >> fine for part in window[-2:])
+            top, left = (part.start // STEP**fine for part in window[-2:])
             coarse[window[:-2]][..., top : top + rest.shape[-2], left : left + rest.shape[-1]] = (
                 rest
             )
     if coarse is not None:
         for level in range(fine, pyramid.levels):
             yield from pyramid.cut(coarse, whole(pyramid.shape), level)
-            coarse = _halve(coarse)
+            coarse = _shrunk(coarse)

@@ -44,6 +44,10 @@ def strictly() -> Iterator[None]:
         raise ValueError(f"the file is damaged or cut short ({faults[0]}).")
 
 
+# Neighbouring tiles come in one read, which spares handing the GIL over for each.
+_READ_AHEAD = 1 << 17
+
+
 @dataclass(frozen=True, eq=False)
 class Page:
     """Where the segments (tiles or strips) of a page lie, indexed by (sample, z, row, column).
@@ -78,7 +82,7 @@ class Level:
         """Return the shown values in a window. Gaps are white in colour images, else 0."""
         values = np.empty(shape_of(window), self.dtype)
         for place, page in self._pages(window):
-            with blame(page.path), page.path.open("rb") as file:
+            with blame(page.path), page.path.open("rb", _READ_AHEAD) as file:
                 for cell, inside, target in self._segments(window):
                     if page.scanned[cell]:
                         shown = self._read(file, page, cell)

@@ -45,9 +45,7 @@ def find_objects(subject: Subject, classes: Collection[str] | None = None) -> Ob
     if subject.spatial_ndim < 2:
         raise ValueError("Objects need an image with at least two axes.")
     chosen = _chosen(subject, classes)
-    tiles = subject.labelled.each_tile(
-        partial(find_pieces, subject, chosen), "Finding objects", divisor=2
-    )
+    tiles = subject.labelled.each_tile(partial(find_pieces, subject, chosen), "Finding objects")
     parts, images = zip(*(found for tile in tiles for found in tile), strict=True)
     objects, numbers = join(parts)
     image = None

@@ -40,7 +40,9 @@ def _tile(subject: Subject, side: int, window: Window) -> tuple[Bytes, Overview]
     areas = tally_areas(subject, window, block, labels)
     counted = merge([part for _, _, part in areas]) if areas and subject.regions is None else None
     return labels, Overview(
-        summarize(subject.labelled, block, extended, counted), areas, [patch] if patch else []
+        summarize(subject.labelled, window, block, extended, counted),
+        areas,
+        [patch] if patch else [],
     )
 
 

@@ -7,18 +7,22 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap
 
+from chromaseg.classes import distinct_color, rgb_of
 from chromaseg.engine.sampling import LOAD_BYTES
 from chromaseg.measurements.subject import Row
 from chromaseg.model import Model
+from chromaseg.plugin.reader import LONGEST_SINGLE_SCALE
 from chromaseg.plugin.source import Source
 from chromaseg.result import Result
 from chromaseg.tiles import Array, strided_pyramid
 
 Colors = Literal["distinct", "mean"]
 
-_LONGEST_SINGLE_SCALE = 8192
+_DISTINCT = np.array(
+    [(0, 0, 0, 0), *((*rgb_of(distinct_color(label)), 1) for label in range(1, 256))]
+)
 
 
 def label_levels(source: Source, result: Result) -> list[Array]:
@@ -28,7 +32,7 @@ def label_levels(source: Source, result: Result) -> list[Array]:
     if not pixels.lazy:
         levels = (
             strided_pyramid(result.labels, ndim)
-            if max(pixels.shape[-2:]) > _LONGEST_SINGLE_SCALE
+            if max(pixels.shape[-2:]) > LONGEST_SINGLE_SCALE
             else [result.labels]
         )
     elif len(pixels.image.levels) > 1:
@@ -40,20 +44,18 @@ def label_levels(source: Source, result: Result) -> list[Array]:
     return [source.to_layer(level) for level in levels]
 
 
-def class_color(model: Model, name: str, colors: Colors) -> str:
-    return (
-        model.swatch(name)
-        if colors == "mean"
-        else model.classes[model.class_names.index(name)].color
-    )
+def colormap(model: Model, colors: Colors) -> CyclicLabelColormap:
+    """Colour each class, and any other label that a user may paint.
 
-
-def colormap(model: Model, colors: Colors) -> DirectLabelColormap:
-    """Colour each class. Labels beyond them, which a user may paint, are white."""
-    table = {entry.label: class_color(model, entry.name, colors) for entry in model.classes}
-    spare = dict.fromkeys(range(1, min(256, max(table) + 9)), "white")
-    clear: dict[Any, Any] = {None: "transparent", 0: "transparent"}
-    return DirectLabelColormap(color_dict=clear | spare | table)
+    The cycle is as long as labels go. napari's direct colormap would hold the GUI for a second
+    while it compiles.
+    """
+    table = _DISTINCT.copy()
+    for entry in model.classes:
+        table[entry.label, :3] = rgb_of(
+            model.swatch(entry.name) if colors == "mean" else entry.color
+        )
+    return CyclicLabelColormap(colors=table)
 
 
 def features(model: Model, rows: Sequence[Row] = ()) -> pd.DataFrame:

@@ -15,7 +15,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 
 OPENED = "chromaseg_file"
 _COLORMAPS = ("green", "magenta", "cyan", "yellow", "red", "blue")
-_LONGEST_SINGLE_SCALE = 8192
+LONGEST_SINGLE_SCALE = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ def _layers(path: Path) -> list[LayerData]:
     has_channels = image.channel_axis is not None
     ndim = image.data.ndim - has_channels
     levels = [image.data, *(as_dask(level, image.data.chunksize) for level in image.levels[1:])]
-    if len(levels) == 1 and max(image.data.shape[ndim - 2 : ndim]) > _LONGEST_SINGLE_SCALE:
+    if len(levels) == 1 and max(image.data.shape[ndim - 2 : ndim]) > LONGEST_SINGLE_SCALE:
         levels = strided_pyramid(image.data, ndim)
     options: dict[str, Any] = {"rgb": bool(image.rgb), "multiscale": len(levels) > 1}
     if image.axes:

@@ -14,6 +14,9 @@ from qtpy.QtCore import QCoreApplication, QObject, QTimer
 from chromaseg.jit import COMPILING
 from chromaseg.progress import watch
 
+_PATIENCE = 0.5
+_REPORT_INTERVAL = 0.05
+
 
 class _Cancelled(BaseException):
     """Not an Exception, so that nothing which skips a bad file skips this."""
@@ -34,6 +37,7 @@ class _Job:
     outcomes: "queue.SimpleQueue[tuple[str, Any]]" = field(default_factory=queue.SimpleQueue)
     progress: tuple[str, int, int] = ("Starting", 0, 0)
     cancelled: bool = False
+    taken: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
 
     def _watch(self, stage: str, done: int, total: int) -> None:
         if self.cancelled and stage != COMPILING:
@@ -46,6 +50,8 @@ class _Job:
                 outcome = work()
                 for value in outcome if isinstance(outcome, Iterator) else [outcome]:
                     self.outcomes.put(("value", value))
+                    # Further work would slow the drawing of this value, so it waits its turn.
+                    self.taken.acquire(timeout=_PATIENCE)
                     self._watch(*self.progress)
         except _Cancelled:
             pass
@@ -66,6 +72,7 @@ class Runner:
 
     def __init__(self, owner: QObject) -> None:
         self._lanes: dict[str, tuple[_Job, Callable[[Any], None]]] = {}
+        self._reported = 0.0
         self._timer = QTimer(owner)
         self._timer.setInterval(4)
         self._timer.timeout.connect(self._poll)
@@ -90,6 +97,7 @@ class Runner:
         for lane in lanes or list(self._lanes):
             if entry := self._lanes.pop(lane, None):
                 entry[0].cancelled = True
+                entry[0].taken.release()
 
     def wait(self, timeout: float = 600) -> None:
         """Keep the GUI going until every job has ended."""
@@ -111,12 +119,15 @@ class Runner:
                     except Exception as error:  # PyQt would abort the process.
                         self.cancel(lane)
                         self.failed.emit(message_for(error))
+                    job.taken.release()
                     break  # The GUI draws before the next.
                 if kind == "error":
                     self.failed.emit(value)
                 else:
                     self.cancel(lane)
         jobs = [job for job, _ in self._lanes.values()]
-        self.progressed.emit(jobs[-1].progress if jobs else None)
+        if not jobs or time.monotonic() > self._reported + _REPORT_INTERVAL:
+            self._reported = time.monotonic()
+            self.progressed.emit(jobs[-1].progress if jobs else None)
         if not jobs:
             self._timer.stop()

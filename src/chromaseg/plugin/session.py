@@ -19,7 +19,7 @@ from chromaseg.plugin.regions import Selection
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.scripting import Origin, new_layer
 from chromaseg.plugin.source import Layer, Source, levels_of
-from chromaseg.result import Result, fingerprint, make_result
+from chromaseg.result import Result, applied, fingerprint
 from chromaseg.scores import scores_from
 from chromaseg.tiles import Array
 
@@ -136,7 +136,7 @@ class Session:
         self.make(
             given,
             origin,
-            lambda: make_result(model, model.bind(model.check(given.pixels()), value_range)),
+            lambda: applied(model, model.check(given.pixels()), value_range),
             then,
         )
 
@@ -285,13 +285,12 @@ class Session:
         if (
             ours
             and layer is not None
-            and not layer.multiscale
-            and len(run.levels) == 1
-            and layer.data.shape == run.levels[0].shape
+            and [level.shape for level in levels_of(layer)] == [level.shape for level in run.levels]
         ):
-            layer.data = run.levels[0]
+            layer.data = run.levels if layer.multiscale else run.levels[0]
             self._restyle(run, source.placement())
-            layer.visible = True
+            if not layer.visible:
+                layer.visible = True
             return
         self.layer = new_layer(source, run.levels, run.result.model, self.colors)
         if ours:

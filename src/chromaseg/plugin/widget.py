@@ -47,7 +47,8 @@ class SegmentationWidget(Container[Widget]):
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(labels=False)
-        self.viewer = napari_viewer
+        # napari passes a proxy, whose layers would not be the very objects that its events carry.
+        self.viewer = napari_viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.runner = Runner(self.native)
         self.session = session = Session(napari_viewer, self.runner)
         self.inputs = inputs = InputPanel(napari_viewer)

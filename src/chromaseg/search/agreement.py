@@ -42,9 +42,7 @@ def overlaps(labelled: Labelled, reference: Array) -> Values:
         pixels, checked_plane(reference, pixels.shape, "reference"), labelled.value_range
     )
     tiled = replace(labelled, lazy=labelled.lazy or given.lazy)
-    parts = tiled.each_tile(
-        partial(_count, given, labelled), "Comparing with the reference", divisor=2
-    )
+    parts = tiled.each_tile(partial(_count, given, labelled), "Comparing with the reference")
     codes, counts = map(np.concatenate, zip(*parts, strict=True))
     truth, labels = np.divmod(codes, _LABELS)
     kept = labels > 0

@@ -201,13 +201,13 @@ def summarize_comparison(table: "pd.DataFrame") -> "pd.DataFrame":
     """Say which configuration suits a set of images: a row for each, the best first.
 
     ``rank`` is a configuration's place within an image, from 1, averaged over images and over the
-    scores in ``ranked_by``: dice, ari and vi where there is a reference, and otherwise intra and
-    inter. ``mse`` and ``snr`` have no say, because they favour Euclidean RGB by construction. The
+    scores in ``ranked_by``: dice, ari and vi where there is a reference, and otherwise inter,
+    the only score that was found to follow references. The rest favour Euclidean RGB. The
     other columns are means over the ``images`` that the configuration ran on.
     """
     judges = ["dice", "ari", "vi"]
     if "dice" not in table or table["dice"].isna().any():
-        judges = ["intra", "inter"]
+        judges = ["inter"]
     within = table.groupby(table["image"] if "image" in table else [0] * len(table))
     places = sum(within[name].rank(ascending=not SCORE_COLUMNS[name]) for name in judges)
     grouped = table.assign(rank=places / len(judges)).groupby(_CONFIGURATION, sort=False)

@@ -64,7 +64,8 @@ def _by_class(
     for index in range(classes.max() + 1):
         own = np.flatnonzero(classes == index)
         cloud = Cloud(points.take(own, axis=1), np.ones(len(own)))
-        centers = seed_centers(cloud, metric, p, luck)
+        centers = np.empty((*luck.shape[:2], len(cloud.points)))
+        seed_centers(cloud, centers, metric, p, luck)
         descend(cloud, centers, metric, p, 1e-2, 8 if each > 1 else 1)
         used, found = np.unique(
             nearest(cloud.points, centers[0], metric, p)[0], return_inverse=True

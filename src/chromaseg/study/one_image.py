@@ -21,14 +21,12 @@ from chromaseg.measurements.overview import joined, look
 from chromaseg.measurements.subject import Regions, Subject
 from chromaseg.measurements.tables import border_rows
 from chromaseg.model import Model
+from chromaseg.notes import unclassified_notes
 from chromaseg.pixels import Pixels
 from chromaseg.preview import assemble
 from chromaseg.scores import scores_from
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails
 from chromaseg.tiles import whole
-
-# An image is flagged when more than this share of its pixels is unclassified.
-FLAGGED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -89,14 +87,9 @@ def process(
 
 def _flags(model: Model, pixels: Pixels, rows: list[dict[str, Any]]) -> list[str]:
     """Say what a reader should check before using an image's numbers."""
-    flags = []
     unclassified = sum(row["pixels"] for row in rows if not row["label"])
     counted = sum(row["pixels"] for row in rows if row["note"] != "ignored")
-    if unclassified > FLAGGED_SHARE * counted:
-        flags.append(
-            f"{unclassified / counted:.1%} of it is unclassified: unlike any colour that the "
-            "model was fitted on."
-        )
+    flags = list(unclassified_notes(unclassified, counted))
     if undefined := dict.fromkeys(
         str(row["region"]) for row in rows if row["note"].startswith("undefined")
     ):
