@@ -83,6 +83,12 @@ def test_regions_brown_blue_and_glass(model, form):
     assert table.groupby("region").pixels.sum().tolist() == [600] * 3
 
 
+@pytest.mark.parametrize(("value", "message"), [(0, "nothing to measure"), (0.5, "whole numbers")])
+def test_bad_regions(model, value, message):
+    with pytest.raises(ValueError, match=message):
+        measure(segment(stripes(BROWN), model=model), regions=np.full((30, 20), value))
+
+
 def test_carbon_is_unclassified_and_masked_pixels_are_not(model):
     image = stripes(BROWN, BLUE, (15, 15, 15), BROWN)
     table = by_class(measure(segment(image, model=model, mask=np.indices((30, 80))[1] < 60)))

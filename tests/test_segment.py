@@ -125,6 +125,8 @@ def test_values_outside_a_given_range_are_reported_and_not_clipped():
     image = np.uint16([[100, 1000, 4000]])
     with pytest.warns(ChromasegWarning, match="outside the value range"):
         assert segment(image, 3, value_range=(0, 255)).labels.tolist() == [[1, 2, 3]]
+    with pytest.warns(ChromasegWarning, match="If full scale is 1"):
+        segment(np.array([[0, 1.02]]), 2)
     assert segment(np.int16([[-50, 950]]), 2).model.value_range == (-50, 950)
 
 

@@ -2,6 +2,7 @@ import os
 import signal
 from dataclasses import replace
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -114,9 +115,13 @@ def test_a_corrupt_tile_is_named_and_leaves_no_labels(slide, tmp_path):
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as made:
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "5s"})
+    with (
+        impatient,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as made,
+    ):
         yield made
 
 

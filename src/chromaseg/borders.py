@@ -96,7 +96,7 @@ def _dense_pairs(labels: Bytes, extent: list[int], axis: int, size: int) -> tupl
     _count_pairs(
         labels.reshape(-1), starts, extent[-1], steps[axis], size, codes, table.reshape(-1)
     )
-    table = sum(np.moveaxis(table, 2, 0))
+    table = table[..., 0] + table[..., 1]
     counts = (table.sum(axis=1) + (table.sum(axis=0) if pairs <= _FEW_PAIRS else 0)).reshape(
         size, size
     )

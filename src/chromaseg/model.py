@@ -175,8 +175,9 @@ class Model:
     ) -> Array:
         """Label an image: numpy in, numpy out; dask or a slide in, lazy dask out.
 
-        Pixels well beyond every colour that the model was fitted on get label 0, with a
-        warning if they are many, unless ``unclassified`` is False. The other options are those of `chromaseg.segment`.
+        Pixels well beyond every colour that the model was fitted on get label 0, with a warning
+        if they are many, unless ``unclassified`` is False. The other options are those of
+        `chromaseg.segment`.
         """
         pixels = self.check(image, mask, channel_axis, value_range, spacing)
         labels, notes = self.bind(pixels, value_range, unclassified).checked_labels()

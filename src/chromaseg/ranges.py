@@ -92,8 +92,18 @@ def applied_range(scale: Scale, pixels: Pixels, block: Callable[[], Block]) -> V
 
 
 def beyond(value_range: ValueRange, image: Evidence) -> str | None:
-    """Return a note if an image has values outside its range."""
+    """Return a note if an image has values outside its range, or only just too high for 0-1."""
     low, high = value_range
+    if (
+        image.dtype == "float"
+        and not image.stated
+        and image.extent
+        and 1 < image.extent[1] < 2 < high
+    ):
+        return (
+            f"Values reach {image.extent[1]:g}, so the value range is taken to be {low:g} to {high:g}. "
+            "If full scale is 1, give value_range=(0, 1)."
+        )
     slack = _ROUNDING * (high - low)
     if image.extent is None or (image.extent[0] >= low - slack and image.extent[1] <= high + slack):
         return None

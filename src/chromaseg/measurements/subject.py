@@ -99,6 +99,8 @@ class Subject:
         else:
             values = read_window(self.regions, window)
             names = np.unique(values[values != 0])
+            if values.dtype.kind == "f" and (names != np.round(names)).any():
+                raise ValueError("Regions must be whole numbers, with 0 outside them all.")
             numbers = (names.searchsorted(values) + 1) * (values != 0)
             yield everything, numbers, [int(name) for name in names]
 

@@ -63,6 +63,8 @@ def measure(
     rows = area_rows(
         subject, subject.labelled.each_tile(partial(_tile_areas, subject), "Measuring")
     )
+    if not rows:
+        raise ValueError("There is nothing to measure: the labels, or the regions, are all 0.")
     if objects:
         add_counts(subject, rows, find_objects(subject, None if objects is True else objects))
     return pd.DataFrame(rows)

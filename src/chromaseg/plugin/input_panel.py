@@ -139,8 +139,9 @@ class InputPanel:
             else [axis for axis, size in enumerate(shape) if size <= 512 and len(shape) > 2]
         )
         if not known and self.stack.choices:
-            with self.stack.changed.blocked():
-                self.stack.value = "auto"
+            # What was said of one image must not silently hold for the next.
+            with self.stack.changed.blocked(), self.pixel_size.changed.blocked():
+                self.stack.value, self.pixel_size.value = "auto", 0
         kinds = [
             ("as the layer says", "auto"),
             ("a volume", "volume"),

@@ -215,6 +215,8 @@ class MeasureTab:
                 **source.placement(),
             )
             self._layer = self.session.viewer.add_layer(layer), fingerprint(layer.data)
+            if self.session.layer is not None:
+                self.session.layer.visible = False
         if then:
             then()
 

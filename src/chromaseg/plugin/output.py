@@ -45,7 +45,7 @@ def label_levels(source: Source, result: Result) -> list[Array]:
 
 
 def colormap(model: Model, colors: Colors) -> CyclicLabelColormap:
-    """Colour each class, and any other label that a user may paint.
+    """Colour each class that is not ignored, and any other label that a user may paint.
 
     The cycle is as long as labels go. napari's direct colormap would hold the GUI for a second
     while it compiles.
@@ -55,6 +55,7 @@ def colormap(model: Model, colors: Colors) -> CyclicLabelColormap:
         table[entry.label, :3] = rgb_of(
             model.swatch(entry.name) if colors == "mean" else entry.color
         )
+        table[entry.label, 3] = not entry.ignored
     return CyclicLabelColormap(colors=table)
 
 

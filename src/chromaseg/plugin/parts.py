@@ -31,7 +31,7 @@ from chromaseg.plugin.session import Session
 from chromaseg.search.comparing import SCORE_COLUMNS
 
 ROW_HEIGHT = 21
-_LABEL_WIDTH = 104
+_LABEL_WIDTH = 114
 
 Part = Widget | QWidget
 
@@ -113,7 +113,7 @@ def folded(title: str, *parts: Part) -> QCollapsible:
     toggle.setStyleSheet("text-align: left; background: transparent; border: none; padding: 1px 0")
     toggle.setIconSize(QSize(0, 0))
     toggle.setText(f"▸ {title}")
-    toggle.toggled.connect(lambda shown: toggle.setText(f"{'▾' if shown else '▸'} {title}"))
+    made.toggled.connect(lambda shown: toggle.setText(f"{'▾' if shown else '▸'} {title}"))
     made.setDuration(0)
     made.layout().setContentsMargins(0, 0, 0, 0)
     made.content().layout().setContentsMargins(0, 0, 0, 2)

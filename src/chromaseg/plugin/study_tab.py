@@ -85,7 +85,10 @@ class StudyTab:
         self._form = form(self.images, self.regions, self.exclude, self.out)
         self.native = page(
             row(self.save_button, self.load_button, self.apply_button),
-            text("Apply the current model, with its classes and clean-up, to a whole folder:"),
+            text(
+                "Apply the current model, with its classes and clean-up, to a whole folder. A "
+                "pixel size or value range that you have entered holds for every file."
+            ),
             self._form,
             row(self.objects, self.outlines, self.overwrite),
             row(self.run_button, self.report_button),
