@@ -391,6 +391,16 @@ def test_a_file_measures_the_same_in_the_widget_and_over_a_folder(
         )
 
 
+def test_a_model_is_fitted_on_a_folder_and_shown_on_one_image(viewer, widget, tmp_path):
+    for name, color in ("a.png", BROWN), ("b.png", BLUE):
+        PIL.Image.fromarray(stripes(color, WHITE, noise=2)).save(tmp_path / name)
+    viewer.add_image(stripes(BLUE, WHITE), rgb=True)
+    widget.study.images.value = tmp_path
+    widget.study.fit_button.native.click()
+    widget.wait()
+    assert cells(widget.classes.table, 3) == ["0.00%", "50.00%", "50.00%"]
+
+
 def test_compare_fills_marks_adopts_and_exports(viewer, widget, ihc, tmp_path):
     viewer.add_image(ihc[:80, :80])
     widget.compare.reference.value = viewer.add_labels(

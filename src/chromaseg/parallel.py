@@ -67,8 +67,8 @@ def _helpers(count: int, process: int) -> _Helpers:
     return _Helpers(count)
 
 
-def _alone(job: Callable[[T], R], item: T) -> R:
-    """Run a job without further threads: its siblings already fill the cores."""
+def alone(job: Callable[[T], R], item: T) -> R:
+    """Run a job without further threads, because other work needs the cores."""
     _local.busy = True
     try:
         return job(item)
@@ -102,9 +102,9 @@ def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R
         return results
     team = _helpers(threads - 1, os.getpid())
     team.make_way()
-    helpers = [team.pool.submit(_alone, work, False) for _ in range(helper_count)]
+    helpers = [team.pool.submit(alone, work, False) for _ in range(helper_count)]
     try:
-        _alone(work, True)
+        alone(work, True)
     finally:
         stopped = True
         for helper in helpers:
@@ -151,8 +151,8 @@ def stream(job: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]
 
     def submit(item: T) -> Any:
         if client:
-            return client.submit(_alone, shared, item, pure=False)
-        return _pool(workers, os.getpid()).submit(_alone, job, item)
+            return client.submit(alone, shared, item, pure=False)
+        return _pool(workers, os.getpid()).submit(alone, job, item)
 
     waiting = iter(items)
     running = deque(submit(item) for item in itertools.islice(waiting, 2 * workers))

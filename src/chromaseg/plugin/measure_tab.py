@@ -38,6 +38,7 @@ from chromaseg.plugin.parts import (
     table,
     text,
 )
+from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.session import LABELLING, Run, Session
 from chromaseg.plugin.source import Layer, levels_of
 from chromaseg.preview import preview_of
@@ -171,11 +172,18 @@ class MeasureTab:
                 "The image, regions or pixel size have changed since you painted on the labels. "
                 "Change them back, or segment again."
             )
-        if run and not run.origin.file and run.given.source.layer is given.source.layer:
+        origin = replace(session.origin, elsewhere=True)
+        if (
+            run
+            and run.given.source.layer is given.source.layer
+            and (run.origin.options or run.origin.strokes)
+        ):
             model = replace(
                 model, spacing=given.source.template.spacing
             )  # It was fitted on these pixels.
-        session.apply(given, model, replace(session.origin, elsewhere=True), then)
+        elif not session.origin.file:
+            origin = Origin(elsewhere=True)
+        session.apply(given, model, origin, then)
 
     def measure(self, then: Callable[[], None] | None = None) -> None:
         """Measure in the background. The outcome is in ``tables``."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
@@ -10,14 +11,17 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
+from chromaseg.fitting import Fit
 from chromaseg.image import ValueRange
+from chromaseg.model import Model
 from chromaseg.modelfile import load_model
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.parts import ask_to_save, button, form, page, row, text
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.session import Session
 from chromaseg.plugin.settings_panel import SettingsPanel
-from chromaseg.study.running import Study, segment_files
+from chromaseg.study.inputs import Opener, find_inputs
+from chromaseg.study.running import Recipe, Study, segment_files
 
 
 def _folder(label: str, tooltip: str) -> FileEdit:
@@ -30,6 +34,10 @@ def _folder(label: str, tooltip: str) -> FileEdit:
 
 def _path(field: FileEdit) -> Path | None:
     return Path(field.line_edit.value).expanduser() if field.line_edit.value.strip() else None
+
+
+def _listed(failed: dict[str, str]) -> list[str]:
+    return [f"Skipped {name}: {cause}" for name, cause in list(failed.items())[:20]]
 
 
 class StudyTab:
@@ -70,6 +78,12 @@ class StudyTab:
         self.overwrite = CheckBox(
             text="overwrite", tooltip="Replace earlier results, instead of resuming."
         )
+        self.fit_button = button(
+            session,
+            "Fit on folder",
+            "Fit one model on all its images, with the settings of the Segment tab.",
+            self.fit_folder,
+        )
         self.run_button = button(
             session,
             "Run folder",
@@ -91,7 +105,7 @@ class StudyTab:
             ),
             self._form,
             row(self.objects, self.outlines, self.overwrite),
-            row(self.run_button, self.report_button),
+            row(self.fit_button, self.run_button, self.report_button),
             self.outcome,
         )
 
@@ -117,10 +131,14 @@ class StudyTab:
         session.said.emit(f"Saved {path}.", False)
 
     def load_model(self, path: Path) -> None:
-        model, origin = load_model(path), Origin(file=str(Path(path).absolute()))
+        self._adopt(load_model(path), Origin(file=str(Path(path).absolute())))
+
+    def _adopt(self, model: Model, origin: Origin) -> None:
         if self.inputs.layer is None:
             self.session.model, self.session.origin = model, origin
-            self.session.said.emit(f"Loaded {path}.", False)
+            self.session.said.emit(
+                "The model is ready. Open an image and press Apply, or run a folder.", False
+            )
         else:
             self.session.apply(self.inputs.given(), model, origin, value_range=self._range())
 
@@ -129,8 +147,34 @@ class StudyTab:
         session.apply(
             self.inputs.given(),
             session.current_model(),
-            replace(session.origin, elsewhere=True),
+            Origin(file=session.origin.file, elsewhere=True),
             value_range=self._range(),
+        )
+
+    def fit_folder(self) -> None:
+        """Fit on the pooled images of the folder, and show that model on the chosen image."""
+        if not (images := _path(self.images)):
+            raise ValueError("Choose the folder of images.")
+        options: Any = self.settings.options()
+        places = [_path(self.regions), _path(self.exclude), _path(self.out)]
+        opener = Opener(
+            places[0],
+            places[1],
+            self.inputs.pixel_size.value or None,
+            options.pop("value_range", None),
+        )
+        recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
+
+        def fitted(fit: Fit) -> None:
+            self.outcome.setText(
+                "\n".join(
+                    ["Fitted. Name the classes on the Segment tab.", *fit.notes, *_listed(failed)]
+                )
+            )
+            self._adopt(fit.model, Origin(elsewhere=True))
+
+        self.session.runner.start(
+            "fitting", lambda: recipe.make(find_inputs([images], places), opener, failed), fitted
         )
 
     def run_folder(self) -> None:
@@ -158,11 +202,7 @@ class StudyTab:
         self.study, self.report_button.enabled = study, True
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
-        self.outcome.setText(
-            "\n".join(
-                [counts, *(f"{name}: {cause}" for name, cause in list(study.failed.items())[:20])]
-            )
-        )
+        self.outcome.setText("\n".join([counts, *_listed(study.failed)]))
         self.session.said.emit(f"{counts} The results are in {study.out}.", bool(study.failed))
 
     def _open_report(self) -> None:

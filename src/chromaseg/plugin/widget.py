@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QProgressBar, QTabWidget
 
 from chromaseg.measurements.overview import overview_of
 from chromaseg.measurements.subject import subject_of
+from chromaseg.parallel import alone
 from chromaseg.plugin.compare_tab import CompareTab
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.measure_tab import MeasureTab
@@ -30,10 +31,10 @@ _PREVIEW = (
 )
 
 
-def _warm_up() -> None:
+def _warm_up(side: int) -> None:
     """Load or compile the kernels of the default settings, before the first click needs them."""
     overview_of(
-        subject_of(segment(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)))
+        subject_of(segment(np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)))
     )
 
 
@@ -115,7 +116,7 @@ class SegmentationWidget(Container[Widget]):
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.runner.cancel)
         self._refresh()
-        threading.Thread(target=_warm_up, name="chromaseg-warm-up").start()
+        threading.Thread(target=alone, args=(_warm_up, 128), name="chromaseg-warm-up").start()
 
     @property
     def layer(self) -> Any:
