@@ -23,6 +23,7 @@ PAIRS = (
     ("mahalanobis", "lab"),
 )
 KS = (4, 6)
+SEEDS = (0, 1, 2)
 SMOOTHINGS = (0.0, 1.0, 2.0)
 
 
@@ -48,10 +49,13 @@ def options_at(k: int, pair: int, smoothing: int) -> dict[str, object]:
 
 
 def scores_of(kind: str) -> np.ndarray:
-    """Return the quality by image, k, pair and smoothing."""
+    """Return the quality by image, k, pair and smoothing, as a mean over seeds."""
     shape = len(KS), len(PAIRS), len(SMOOTHINGS)
-    rows = [[quality(case, **options_at(*at)) for at in np.ndindex(shape)] for case in cases(kind)]
-    return np.reshape(rows, (-1, *shape))
+    rows = [
+        [quality(case, seed=seed, **options_at(*at)) for at in np.ndindex(shape) for seed in SEEDS]
+        for case in cases(kind)
+    ]
+    return np.reshape(rows, (-1, *shape, len(SEEDS))).mean(axis=-1)
 
 
 def choose(scores: np.ndarray) -> tuple[int, ...]:

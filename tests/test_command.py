@@ -289,6 +289,29 @@ def test_the_report_in_a_browser(hostile_run, tmp_path):
     assert "Levine–Nazif" in page
 
 
+def test_a_script_writes_the_same_files(folder, tmp_path):
+    command(
+        "segment",
+        folder / "a.png",
+        "--out",
+        tmp_path / "out",
+        *CLASSES,
+        "--pixel-size",
+        0.5,
+        "--outlines",
+    )
+    model = chromaseg.load_model(tmp_path / "out" / "model.json")
+    result = chromaseg.segment(chromaseg.read(folder / "a.png"), model=model, spacing=0.5)
+    savers = {
+        "labels.tif": chromaseg.save_labels,
+        "overlay.png": chromaseg.save_overlay,
+        "outlines.geojson": chromaseg.save_outlines,
+    }
+    for name, saver in savers.items():
+        saver(tmp_path / name, result)
+        assert (tmp_path / name).read_bytes() == (tmp_path / "out" / f"a.png.{name}").read_bytes()
+
+
 def test_compare_and_teach(folder, tmp_path):
     truth = stripes((1,), (2,), (3,))[..., 0]
     save(tmp_path / "truth.png", truth)

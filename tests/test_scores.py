@@ -40,8 +40,10 @@ def test_a_large_image_in_many_jobs(ihc):
 
 
 @pytest.mark.parametrize("edited", ["image", "labels", "mask"])
-def test_late_scores_never_describe_edits(ihc, edited):
-    arrays = {"image": ihc.copy(), "mask": np.ones((512, 512), bool)}
+@pytest.mark.parametrize("tiled", [1, 3])
+def test_late_scores_never_describe_edits(ihc, edited, tiled):
+    arrays = {"image": np.tile(ihc, (tiled, tiled, 1)), "mask": np.ones((512 * tiled,) * 2, bool)}
+    assert chromaseg.segment(**arrays).scores.mse > 0
     result = chromaseg.segment(**arrays)
     {**arrays, "labels": result.labels}[edited][77, 78] = 0
     with pytest.raises(ValueError, match="since"):

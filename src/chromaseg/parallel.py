@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from chromaseg.progress import report
@@ -111,6 +111,16 @@ def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R
             if not helper.cancel():
                 helper.result()
     return results
+
+
+def meanwhile(job: Callable[[T], R], item: T) -> Callable[[], R]:
+    """Start a job on a spare thread, if there is one. Returns a function that gives its result."""
+    if (threads := _threads_available()) < 2:
+        return partial(job, item)
+    team = _helpers(threads - 1, os.getpid())
+    team.make_way()
+    future = team.pool.submit(alone, job, item)
+    return lambda: job(item) if future.cancel() else future.result()
 
 
 def distributed_in_use() -> Any:

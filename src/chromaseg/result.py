@@ -54,7 +54,7 @@ class Result:
         return self.application.view.value_range
 
     def _check_image(self) -> None:
-        if fingerprint(self.pixels.source, *self.pixels.masks) != self._image_sums:
+        if image_sums(self.pixels) != self._image_sums:
             raise ValueError(
                 "The image or its mask has changed since it was segmented. Segment it again, or "
                 "give the image and labels as they are now to chromaseg.score or chromaseg.measure."
@@ -141,18 +141,26 @@ def _shrunk(mask: Array, shape: tuple[int, ...]) -> Array | None:
     return mask[np.ix_(*picks)]
 
 
+def image_sums(pixels: Pixels) -> list[int]:
+    return fingerprint(pixels.source, *pixels.masks)
+
+
 def make_result(
-    model: Model, application: Application, labels: Array | None = None, notes: tuple[str, ...] = ()
+    model: Model,
+    application: Application,
+    labels: Array | None = None,
+    notes: tuple[str, ...] = (),
+    sums: list[int] | None = None,
 ) -> Result:
     """Label an image, unless ``labels`` are given, and note how both stand."""
     labels = application.labels() if labels is None else labels
-    pixels = application.view.pixels
+    sums = image_sums(application.view.pixels) if sums is None else sums
     return Result(
         labels,
         model,
         notes,
         application,
-        fingerprint(pixels.source, *pixels.masks),
+        sums,
         fingerprint(labels),
     )
 

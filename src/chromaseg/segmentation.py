@@ -9,13 +9,16 @@ from chromaseg.fitting import Fit, fit_pool
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.model import Model
 from chromaseg.notes import warn
+from chromaseg.parallel import meanwhile
 from chromaseg.pixels import Pixels, Spacing, as_pixels
 from chromaseg.pool import Skip, Source, gather
-from chromaseg.result import Result, applied, make_result
+from chromaseg.result import Result, applied, image_sums, make_result
 from chromaseg.settings import Settings
 from chromaseg.tiles import Array
 
 K = int | Literal["auto"]
+
+_LARGE_BYTES = 1 << 21
 
 
 class Options(TypedDict, total=False):
@@ -97,7 +100,10 @@ def segment(
         pixels = as_pixels(
             image, mask=mask, channel_axis=channel_axis, value_range=value_range, spacing=spacing
         )
-        result = result_of(fit_sources([pixels], k, options), pixels)
+        # A fit begins on one core, which leaves another free for the checksums of a large image.
+        large = not pixels.lazy and pixels.source.nbytes > _LARGE_BYTES
+        sums = meanwhile(image_sums, pixels) if large else partial(image_sums, pixels)
+        result = result_of(fit_sources([pixels], k, options), pixels, sums())
     elif options or k != Settings.k:
         raise ValueError("A model brings its own settings. Give either a model or settings.")
     else:
@@ -107,12 +113,12 @@ def segment(
     return result
 
 
-def result_of(fitted: Fit, pixels: Pixels) -> Result:
+def result_of(fitted: Fit, pixels: Pixels, sums: list[int] | None = None) -> Result:
     """Label the image that a model has just been fitted on."""
     model, notes, labels = fitted
     # A slide is fitted on part of its pixels, so the rest may hold colours that were not seen.
     application = model.bind(pixels, model.value_range, unclassified=pixels.lazy)
-    return make_result(model, application, None if pixels.lazy else labels, notes)
+    return make_result(model, application, None if pixels.lazy else labels, notes, sums)
 
 
 def fit(

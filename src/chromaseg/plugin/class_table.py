@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QColorDialog, QTableWidgetItem
 from chromaseg.classes import UNCLASSIFIED
 from chromaseg.model import Model
 from chromaseg.plugin.parts import Cell, attempt, button, table
-from chromaseg.plugin.session import Session
+from chromaseg.plugin.workspace import Workspace
 
 _COLOR, _MEAN, _NAME, _SHARE, _IGNORE = range(5)
 
@@ -26,31 +26,31 @@ def _swatch(color: str, label: str, tip: str) -> Cell:
 
 
 class ClassTable:
-    """Shows the session's classes. Its methods are the edits, which take class names."""
+    """Shows the workspace's classes. Its methods are the edits, which take class names."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
         self.table = table(["label", "mean", "class", "share", "ignore"], rows=4, stretch=_NAME)
         self.merge_button = button(
-            session,
+            workspace,
             "Merge",
             "Merge the selected classes. Ctrl-click to select several.",
             self._merge_selected,
         )
         self.undo_button = button(
-            session, "Undo", "Undo the last change of classes or clean-up.", session.undo
+            workspace, "Undo", "Undo the last change of classes or clean-up.", workspace.undo
         )
         self.table.itemChanged.connect(self._typed, Qt.ConnectionType.QueuedConnection)
         self.table.cellDoubleClicked.connect(self._pick_color)
         self.table.itemSelectionChanged.connect(self._enable)
-        session.changed.connect(self.refresh)
+        workspace.changed.connect(self.refresh)
         self.refresh()
 
     def _change(self, arguments: dict[str, Any]) -> None:
-        self.session.edit(self.session.current_model().with_classes(**arguments))
+        self.workspace.edit(self.workspace.current_model().with_classes(**arguments))
 
     def rename(self, name: str, new: str) -> None:
-        model = self.session.current_model()
+        model = self.workspace.current_model()
         if new != name and new in model.class_names:
             raise ValueError(f"There is already a class called {new}. To join the two, merge them.")
         renamed = {own: new if own == name else own for own in model.class_names}
@@ -64,11 +64,11 @@ class ClassTable:
         )
 
     def recolor(self, name: str, color: str) -> None:
-        arguments = self.session.current_model().class_arguments()
+        arguments = self.workspace.current_model().class_arguments()
         self._change(arguments | {"colors": arguments["colors"] | {name: color}})
 
     def ignore(self, name: str, ignored: bool = True) -> None:
-        arguments = self.session.current_model().class_arguments()
+        arguments = self.workspace.current_model().class_arguments()
         self._change(
             arguments
             | {"ignore": [own for own in arguments["ignore"] if own != name] + [name] * ignored}
@@ -76,7 +76,7 @@ class ClassTable:
 
     def merge(self, first: str, *others: str) -> None:
         """Merge classes into the first, which keeps its name and colour. Labels close up."""
-        arguments = self.session.current_model().class_arguments()
+        arguments = self.workspace.current_model().class_arguments()
         for other in others:
             arguments["classes"][first] += arguments["classes"].pop(other)
             del arguments["colors"][other]
@@ -86,7 +86,9 @@ class ClassTable:
         )
 
     def _selected(self) -> list[str]:
-        names = self.session.model.class_names if self.session.run and self.session.model else ()
+        names = (
+            self.workspace.model.class_names if self.workspace.run and self.workspace.model else ()
+        )
         return [
             names[row]
             for row in sorted({item.row() for item in self.table.selectedItems()})
@@ -100,34 +102,34 @@ class ClassTable:
 
     def _enable(self) -> None:
         self.merge_button.enabled = len(self._selected()) > 1
-        self.undo_button.enabled = bool(self.session.history)
+        self.undo_button.enabled = bool(self.workspace.history)
 
     def _typed(self) -> None:
         """Apply whichever name or tick differs from the model."""
         for row, entry in enumerate(
-            self.session.model.classes if self.session.run and self.session.model else ()
+            self.workspace.model.classes if self.workspace.run and self.workspace.model else ()
         ):
             name = self.table.item(row, _NAME).text().strip()
             ignored = self.table.item(row, _IGNORE).checkState() == Qt.CheckState.Checked
             if name != entry.name.strip():
-                attempt(self.session, lambda: self.rename(entry.name, name))  # noqa: B023 (called at once)
+                attempt(self.workspace, lambda: self.rename(entry.name, name))  # noqa: B023 (called at once)
             elif ignored != entry.ignored:
-                attempt(self.session, lambda: self.ignore(entry.name, ignored))  # noqa: B023
+                attempt(self.workspace, lambda: self.ignore(entry.name, ignored))  # noqa: B023
             else:
                 continue
             self.refresh()
             return
 
     def _pick_color(self, row: int, column: int) -> None:
-        classes = self.session.current_model().classes
+        classes = self.workspace.current_model().classes
         if column == _COLOR and row < len(classes):
             color = QColorDialog.getColor(QColor(classes[row].color), self.table)
             if color.isValid():
-                attempt(self.session, lambda: self.recolor(classes[row].name, color.name()))
+                attempt(self.workspace, lambda: self.recolor(classes[row].name, color.name()))
 
     def _shares(self, model: Model) -> dict[int, str]:
         """Return the measured shares or, until they are known, estimates that are marked as such."""
-        if rows := self.session.class_rows():
+        if rows := self.workspace.class_rows():
             return {
                 row["label"]: "–" if math.isnan(row["fraction"]) else f"{row['fraction']:.2%}"
                 for row in rows
@@ -137,7 +139,7 @@ class ClassTable:
             for one in model.classes
             if not one.ignored
         }
-        if self.session.current().origin.file or self.session.current().origin.elsewhere:
+        if self.workspace.current().origin.file or self.workspace.current().origin.elsewhere:
             return {}
         return {
             label: f"≈{share / (sum(counted.values()) or 1):.0%} preview"
@@ -145,7 +147,7 @@ class ClassTable:
         }
 
     def refresh(self) -> None:
-        model = self.session.model if self.session.run else None
+        model = self.workspace.model if self.workspace.run else None
         shares = self._shares(model) if model else {}
         classes = model.classes if model else ()
         typing = self.table.state() == self.table.State.EditingState

@@ -34,8 +34,8 @@ from chromaseg.plugin.parts import (
 )
 from chromaseg.plugin.regions import Selection, labels_on
 from chromaseg.plugin.segment_tab import SegmentTab
-from chromaseg.plugin.session import Input, Session
 from chromaseg.plugin.source import source_of
+from chromaseg.plugin.workspace import Input, Workspace
 from chromaseg.preview import preview_of
 from chromaseg.representations import REPRESENTATIONS
 from chromaseg.search.comparing import best_rows, comparisons
@@ -66,8 +66,8 @@ def _compare(images: dict[str, Input], value_range: Any, **grid: Any) -> Iterato
 class CompareTab:
     """Runs a grid of configurations. A click on one adopts it."""
 
-    def __init__(self, session: Session, inputs: InputPanel, main: SegmentTab) -> None:
-        self.session, self.inputs, self.main = session, inputs, main
+    def __init__(self, workspace: Workspace, inputs: InputPanel, main: SegmentTab) -> None:
+        self.workspace, self.inputs, self.main = workspace, inputs, main
         self.entries: list[_Entry] = []
         self.grid = choice("Try", "What is not varied is as on the Segment tab.", _GRIDS)
         self.ks = LineEdit(label="k", tooltip="Numbers of clusters, such as 3 4 6.")
@@ -81,11 +81,14 @@ class CompareTab:
             tooltip="Run on every image layer, and say which configuration suits the set.",
         )
         self.compare_button = button(
-            session, "Compare", "Segment with each configuration, and score it.", self.compare
+            workspace, "Compare", "Segment with each configuration, and score it.", self.compare
         )
         self.compare_button.native.setStyleSheet("font-weight: bold")
         self.export_button = button(
-            session, "Export…", "Save the comparison as a web page or as CSV.", self._ask_to_export
+            workspace,
+            "Export…",
+            "Save the comparison as a web page or as CSV.",
+            self._ask_to_export,
         )
         self.gallery, self.table = QListWidget(), table(rows=4)
         self.gallery.setViewMode(QListWidget.ViewMode.IconMode)
@@ -110,12 +113,12 @@ class CompareTab:
         for view in self.gallery, self.table:
             view.itemClicked.connect(
                 lambda item: attempt(
-                    session, partial(self.adopt, item.data(Qt.ItemDataRole.UserRole))
+                    workspace, partial(self.adopt, item.data(Qt.ItemDataRole.UserRole))
                 )
             )
 
     def refresh(self) -> None:
-        offer_layers(self.reference, self.session.viewer, napari_layers.Labels, "none")
+        offer_layers(self.reference, self.workspace.viewer, napari_layers.Labels, "none")
 
     def results(self) -> pd.DataFrame:
         return pd.DataFrame([entry.row for entry in self.entries])
@@ -130,7 +133,7 @@ class CompareTab:
                 )
             images = {
                 layer.name: Input(source_of(layer), Selection(), None)
-                for layer in self.session.viewer.layers
+                for layer in self.workspace.viewer.layers
                 if isinstance(layer, napari_layers.Image)
             } | images
         words = self.ks.value.replace(",", " ").split()
@@ -165,7 +168,7 @@ class CompareTab:
         work = partial(
             _compare, images, options.pop("value_range", None), reference=reference, **options
         )
-        self.session.runner.start("comparing", work, self._add)
+        self.workspace.runner.start("comparing", work, self._add)
 
     def _add(self, entry: _Entry) -> None:
         index, found = len(self.entries), entry.row
@@ -222,7 +225,7 @@ class CompareTab:
         )
         if len(groups) > 1:
             message = f"{verdict(results)} {message}"
-        self.session.said.emit(message, False)
+        self.workspace.said.emit(message, False)
 
     def adopt(self, index: int) -> None:
         """Take the settings of the ``index``-th result, and segment with them."""
@@ -245,4 +248,4 @@ class CompareTab:
             write_comparison(
                 Path(path), self.results(), [entry.thumbnails for entry in self.entries]
             )
-        self.session.said.emit(f"Saved {path}.", False)
+        self.workspace.said.emit(f"Saved {path}.", False)

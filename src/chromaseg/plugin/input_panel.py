@@ -8,8 +8,8 @@ from psygnal import Signal
 
 from chromaseg.plugin.parts import ROW_HEIGHT, choice, column, folded, form, offer
 from chromaseg.plugin.regions import selection_of
-from chromaseg.plugin.session import Input
 from chromaseg.plugin.source import Layer, levels_of, source_of
+from chromaseg.plugin.workspace import Input
 
 
 def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:

@@ -39,8 +39,8 @@ from chromaseg.plugin.parts import (
     text,
 )
 from chromaseg.plugin.scripting import Origin
-from chromaseg.plugin.session import LABELLING, Run, Session
 from chromaseg.plugin.source import Layer, levels_of
+from chromaseg.plugin.workspace import LABELLING, Run, Workspace
 from chromaseg.preview import preview_of
 from chromaseg.result import fingerprint
 
@@ -83,11 +83,11 @@ def _measure(
 class MeasureTab:
     """Measures what the layer shows, in the regions that are chosen now."""
 
-    def __init__(self, session: Session, inputs: InputPanel) -> None:
-        self.session, self.inputs = session, inputs
+    def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
+        self.workspace, self.inputs = workspace, inputs
         self.tables: Tables = {}
         self.measure_button = button(
-            session, "Measure", "Measure each class in each region.", self.measure
+            workspace, "Measure", "Measure each class in each region.", self.measure
         )
         self.measure_button.native.setStyleSheet("font-weight: bold")
         self.objects = CheckBox(
@@ -139,40 +139,40 @@ class MeasureTab:
         self._measured: Any = None
         self._layer: tuple[Layer, list[int]] | None = None
         self.shown.changed.connect(self._fill)
-        session.changed.connect(self._expire)
+        workspace.changed.connect(self._expire)
 
     def _saver(
         self, title: str, tooltip: str, suffix: str, kinds: str, save: Callable[[Path], None]
     ) -> Any:
         def ask() -> None:
-            name = Path(self.session.current().given.source.layer.name).name + suffix
+            name = Path(self.workspace.current().given.source.layer.name).name + suffix
             if path := ask_to_save(self.native, tooltip, name, kinds):
                 save(path)
 
-        return button(self.session, title, tooltip, ask)
+        return button(self.workspace, title, tooltip, ask)
 
     def _expire(self) -> None:
         """Numbers never outlive the result that they describe."""
-        run = self.session.run
+        run = self.workspace.run
         if self.tables and (not run or run.result is not self._measured):
             self.tables, self._measured = {}, None
             self._fill()
 
     def _up_to_date(self, then: Callable[[], None]) -> None:
         """Call ``then`` once the layer shows the current model on the chosen image and regions."""
-        session, given = self.session, self.inputs.given()
-        model, run = session.current_model(), session.run
+        workspace, given = self.workspace, self.inputs.given()
+        model, run = workspace.current_model(), workspace.run
         if run and run.given.same_as(given) and run.result.model is model:
             then()
             return
-        if session.runner.running(LABELLING):
+        if workspace.runner.running(LABELLING):
             raise ValueError("The labels are still being made. Try again in a moment.")
-        if session.painted:
+        if workspace.painted:
             raise ValueError(
                 "The image, regions or pixel size have changed since you painted on the labels. "
                 "Change them back, or segment again."
             )
-        origin = replace(session.origin, elsewhere=True)
+        origin = replace(workspace.origin, elsewhere=True)
         if (
             run
             and run.given.source.layer is given.source.layer
@@ -181,9 +181,9 @@ class MeasureTab:
             model = replace(
                 model, spacing=given.source.template.spacing
             )  # It was fitted on these pixels.
-        elif not session.origin.file:
+        elif not workspace.origin.file:
             origin = Origin(elsewhere=True)
-        session.apply(given, model, origin, then)
+        workspace.apply(given, model, origin, then)
 
     def measure(self, then: Callable[[], None] | None = None) -> None:
         """Measure in the background. The outcome is in ``tables``."""
@@ -191,11 +191,11 @@ class MeasureTab:
         def start() -> None:
             work = partial(
                 _measure,
-                self.session.subject(),
+                self.workspace.subject(),
                 self.objects.value or self.shown.value == "objects",
             )
-            self.session.runner.start(
-                "measuring", work, partial(self._receive, self.session.current(), then)
+            self.workspace.runner.start(
+                "measuring", work, partial(self._receive, self.workspace.current(), then)
             )
 
         self._up_to_date(start)
@@ -203,12 +203,12 @@ class MeasureTab:
     def _receive(
         self, run: Run, then: Callable[[], None] | None, outcome: tuple[Tables, Values | None]
     ) -> None:
-        if not self.session.run or self.session.run.result is not run.result:
+        if not self.workspace.run or self.workspace.run.result is not run.result:
             return
         self.tables, self._measured = outcome[0], run.result
         self._fill()
         if (image := outcome[1]) is not None:
-            layers, source = self.session.viewer.layers, run.given.source
+            layers, source = self.workspace.viewer.layers, run.given.source
             if (
                 self._layer
                 and self._layer[0] in layers
@@ -222,9 +222,9 @@ class MeasureTab:
                 features=features,
                 **source.placement(),
             )
-            self._layer = self.session.viewer.add_layer(layer), fingerprint(layer.data)
-            if self.session.layer is not None:
-                self.session.layer.visible = False
+            self._layer = self.workspace.viewer.add_layer(layer), fingerprint(layer.data)
+            if self.workspace.layer is not None:
+                self.workspace.layer.visible = False
         if then:
             then()
 
@@ -248,8 +248,8 @@ class MeasureTab:
         )
 
     def _write(self, path: Path, work: Callable[[], None]) -> None:
-        self.session.runner.start(
-            f"saving {path}", work, lambda _: self.session.said.emit(f"Saved {path}.", False)
+        self.workspace.runner.start(
+            f"saving {path}", work, lambda _: self.workspace.said.emit(f"Saved {path}.", False)
         )
 
     def export_table(self, path: Path) -> None:
@@ -257,33 +257,33 @@ class MeasureTab:
 
         def write() -> None:
             table = self.tables[self.shown.value].copy()
-            table.insert(0, "image", self.session.current().given.source.layer.name)
+            table.insert(0, "image", self.workspace.current().given.source.layer.name)
             self._write(path, partial(write_csv, path, table))
 
         self.measure(write)
 
     def _labels(self) -> Any:
-        run, layer = self.session.current(), self.session.layer
-        if layer is not None and self.session.painted:
+        run, layer = self.workspace.current(), self.workspace.layer
+        if layer is not None and self.workspace.painted:
             return run.given.source.from_layer(levels_of(layer)[0]).copy()
         return run.result.labels
 
     def export_labels(self, path: Path) -> None:
         def write() -> None:
-            result = self.session.current().result
+            result = self.workspace.current().result
             like, colors = described(result.pixels), label_colors(result.model.classes)
             self._write(path, partial(write_labels, path, self._labels(), like=like, colors=colors))
 
         self._up_to_date(write)
 
     def export_overlay(self, path: Path) -> None:
-        subject, classes = self.session.subject(), self.session.current().result.model.classes
+        subject, classes = self.workspace.subject(), self.workspace.current().result.model.classes
         self._write(
             path, lambda: write_overlay(path, preview_of(subject().labelled, classes, OVERLAY_SIDE))
         )
 
     def export_outlines(self, path: Path) -> None:
-        model = self.session.current().result.model
+        model = self.workspace.current().result.model
         self._write(
             path,
             partial(write_outlines, path, self._labels(), model.classes, model.cleanup.classes),

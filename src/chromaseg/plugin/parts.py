@@ -27,7 +27,7 @@ from superqt import QCollapsible
 
 from chromaseg.jit import Bytes
 from chromaseg.plugin.runner import message_for
-from chromaseg.plugin.session import Session
+from chromaseg.plugin.workspace import Workspace
 from chromaseg.search.comparing import SCORE_COLUMNS
 
 ROW_HEIGHT = 21
@@ -40,17 +40,17 @@ def _native(part: Part) -> QWidget:
     return part if isinstance(part, QWidget) else part.native
 
 
-def attempt(session: Session, action: Callable[[], Any]) -> None:
+def attempt(workspace: Workspace, action: Callable[[], Any]) -> None:
     """Do what the user asked, or say in the dock why it cannot be done."""
     try:
         action()
     except Exception as error:
-        session.said.emit(message_for(error), True)
+        workspace.said.emit(message_for(error), True)
 
 
-def button(session: Session, text: str, tooltip: str, action: Callable[[], Any]) -> PushButton:
+def button(workspace: Workspace, text: str, tooltip: str, action: Callable[[], Any]) -> PushButton:
     made = PushButton(text=text, tooltip=tooltip)
-    made.changed.connect(lambda: attempt(session, action))
+    made.changed.connect(lambda: attempt(workspace, action))
     return made
 
 

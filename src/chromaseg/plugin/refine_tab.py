@@ -12,7 +12,7 @@ from chromaseg.image import MICROMETRES, PIXELS
 from chromaseg.jit import Bytes
 from chromaseg.plugin.parts import attempt, choice, form, offer, page, pixmap, text
 from chromaseg.plugin.plots import PLOTS, render
-from chromaseg.plugin.session import Session
+from chromaseg.plugin.workspace import Workspace
 
 _PLOT_HEIGHT = 240
 
@@ -20,8 +20,8 @@ _PLOT_HEIGHT = 240
 class RefineTab:
     """Plots the current result, and edits its clean-up."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
         self.kind = choice("Plot", "What to show of the current result.", list(PLOTS))
         self.plot = QLabel("Segment an image to see its colours here.")
         self.plot.setFixedHeight(_PLOT_HEIGHT)
@@ -65,16 +65,16 @@ class RefineTab:
         for field in self._sizes.values():
             field.native.setKeyboardTracking(False)
         for field in (*self._sizes.values(), self.target):
-            field.changed.connect(lambda: attempt(session, self._edit))
+            field.changed.connect(lambda: attempt(workspace, self._edit))
         for field in self.fill_holes, self.min_size, self.split:
             field.native.setDecimals(2)
             field.native.setSpecialValueText("off")
         self.kind.changed.connect(self.draw)
-        session.changed.connect(self.refresh)
+        workspace.changed.connect(self.refresh)
         self.refresh()
 
     def _unit(self) -> str:
-        run, model = self.session.run, self.session.model
+        run, model = self.workspace.run, self.workspace.model
         if model and model.cleanup.has_sizes:
             return model.cleanup.unit
         return MICROMETRES if run and run.result.pixels.spacing else PIXELS
@@ -82,14 +82,14 @@ class RefineTab:
     def _edit(self) -> None:
         if not self._filling:
             sizes = {name: field.value for name, field in self._sizes.items()}
-            self.session.edit(
-                self.session.current_model().with_cleanup(
+            self.workspace.edit(
+                self.workspace.current_model().with_cleanup(
                     **sizes, classes=self.target.value, unit=self._unit()
                 )
             )
 
     def refresh(self) -> None:
-        run, model = self.session.run, self.session.model
+        run, model = self.workspace.run, self.workspace.model
         self._form.enabled = run is not None
         if run and model:
             self._filling = True
@@ -111,17 +111,17 @@ class RefineTab:
 
     def draw(self) -> None:
         """Plot the current result, if the plot is in view and out of date."""
-        run = self.session.run
+        run = self.workspace.run
         if not run or not self.plot.isVisible():
             return
-        ink = get_theme(self.session.viewer.theme).text.as_hex()
+        ink = get_theme(self.workspace.viewer.theme).text.as_hex()
         wanted = self.kind.value, ink, run.result.model
         if wanted != self._plotted:
             size, density = (
                 (max(200, self.plot.width() - 16), _PLOT_HEIGHT),
                 self.plot.devicePixelRatioF(),
             )
-            self.session.runner.start(
+            self.workspace.runner.start(
                 "plot",
                 partial(render, self.kind.value, run.result, size, density, ink),
                 partial(self._show, wanted, density),

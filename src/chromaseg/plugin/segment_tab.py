@@ -14,8 +14,8 @@ from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import Cell, attempt, button, choice, page, row, table
 from chromaseg.plugin.regions import labels_on
 from chromaseg.plugin.scripting import Origin, as_python
-from chromaseg.plugin.session import LABELLING, Input, Session
 from chromaseg.plugin.settings_panel import SettingsPanel
+from chromaseg.plugin.workspace import LABELLING, Input, Workspace
 from chromaseg.result import Result
 from chromaseg.scores import Scores, scores_from, summary_of
 from chromaseg.segmentation import fit_sources, result_of
@@ -33,11 +33,11 @@ def _segment(given: Input, options: Any) -> Result:
 class SegmentTab:
     """Runs a segmentation, and shows what came of it."""
 
-    def __init__(self, session: Session, inputs: InputPanel) -> None:
-        self.session, self.inputs = session, inputs
-        self.settings, self.classes = SettingsPanel(), ClassTable(session)
+    def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
+        self.workspace, self.inputs = workspace, inputs
+        self.settings, self.classes = SettingsPanel(), ClassTable(workspace)
         self.segment_button = button(
-            session,
+            workspace,
             "Segment",
             "Cluster the image and show its classes as a Labels layer.",
             self.segment,
@@ -54,10 +54,16 @@ class SegmentTab:
             "Labels", "A Labels layer from any tool, to score on the chosen image."
         )
         self.score_button = button(
-            session, "Score", "Add the scores of this Labels layer to the table.", self.score_layer
+            workspace,
+            "Score",
+            "Add the scores of this Labels layer to the table.",
+            self.score_layer,
         )
         self.copy_button = button(
-            session, "Copy as Python", "Copy a script that makes the same labels.", self.copy_script
+            workspace,
+            "Copy as Python",
+            "Copy a script that makes the same labels.",
+            self.copy_script,
         )
         actions = row(self.segment_button, self.live)
         layout: Any = actions.layout()
@@ -77,11 +83,11 @@ class SegmentTab:
 
         self._delay = QTimer(self.native)
         self._delay.setSingleShot(True)
-        self._delay.timeout.connect(lambda: attempt(session, self.segment))
+        self._delay.timeout.connect(lambda: attempt(workspace, self.segment))
         for signal in self.settings.changed, inputs.changed, self.live.changed:
             signal.connect(self._setting_changed)
-        self.colors.changed.connect(session.recolor)
-        session.scored.connect(self._add_scores)
+        self.colors.changed.connect(workspace.recolor)
+        workspace.scored.connect(self._add_scores)
 
     @property
     def waiting(self) -> bool:
@@ -92,21 +98,21 @@ class SegmentTab:
         self._delay.stop()
 
     def refresh(self) -> None:
-        offer_layers(self.scored_layer, self.session.viewer, Labels, "any labels…")
+        offer_layers(self.scored_layer, self.workspace.viewer, Labels, "any labels…")
         self.settings.suit(self.inputs.color)
 
     def _setting_changed(self) -> None:
         self.settings.suit(self.inputs.color)
         if self.live.value and self.inputs.layer is not None:
-            self.session.runner.cancel(LABELLING)
+            self.workspace.runner.cancel(LABELLING)
             self._delay.start(_LIVE_DELAY_MS)
 
     def segment(self) -> None:
         """Start a segmentation with the present settings."""
         self._delay.stop()
-        self.session.runner.cancel(LABELLING)
+        self.workspace.runner.cancel(LABELLING)
         given, options = self.inputs.given(), self.settings.options()
-        self.session.make(given, Origin(options), partial(_segment, given, options))
+        self.workspace.make(given, Origin(options), partial(_segment, given, options))
 
     def score_layer(self) -> None:
         """Score the chosen Labels layer on the chosen image."""
@@ -118,7 +124,7 @@ class SegmentTab:
             self.settings.options().get("value_range"),
         )
         labels, title = labels_on(layer, given.source), f"{layer.name}, {given.source.layer.name}"
-        self.session.runner.start(
+        self.workspace.runner.start(
             "scoring",
             lambda: scores_from(summary_of(with_labels(given.pixels(value_range), labels))),
             partial(self._add_scores, title),
@@ -132,7 +138,7 @@ class SegmentTab:
 
     def script(self) -> str:
         """Return a script that makes the current labels."""
-        run = self.session.current()
+        run = self.workspace.current()
         return as_python(
             run.given.source,
             run.given.selection,
@@ -144,5 +150,5 @@ class SegmentTab:
     def copy_script(self) -> None:
         clipboard: Any = QApplication.clipboard()
         clipboard.setText(self.script())
-        painted = " It does not repeat your painting." if self.session.painted else ""
-        self.session.said.emit(f"The script is on the clipboard.{painted}", False)
+        painted = " It does not repeat your painting." if self.workspace.painted else ""
+        self.workspace.said.emit(f"The script is on the clipboard.{painted}", False)

@@ -18,8 +18,8 @@ from chromaseg.modelfile import load_model
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.parts import ask_to_save, button, form, page, row, text
 from chromaseg.plugin.scripting import Origin
-from chromaseg.plugin.session import Session
 from chromaseg.plugin.settings_panel import SettingsPanel
+from chromaseg.plugin.workspace import Workspace
 from chromaseg.study.inputs import Opener, find_inputs
 from chromaseg.study.running import Recipe, Study, segment_files
 
@@ -43,23 +43,23 @@ def _listed(failed: dict[str, str]) -> list[str]:
 class StudyTab:
     """Takes the current model to other images."""
 
-    def __init__(self, session: Session, inputs: InputPanel, settings: SettingsPanel) -> None:
-        self.session, self.inputs, self.settings = session, inputs, settings
+    def __init__(self, workspace: Workspace, inputs: InputPanel, settings: SettingsPanel) -> None:
+        self.workspace, self.inputs, self.settings = workspace, inputs, settings
         self.study: Study | None = None
         self.save_button = button(
-            session,
+            workspace,
             "Save model…",
             "Save the centres, classes and clean-up as JSON.",
             self._ask_to_save,
         )
         self.load_button = button(
-            session,
+            workspace,
             "Load model…",
             "Open a saved model, and apply it to the chosen image.",
             self._ask_to_load,
         )
         self.apply_button = button(
-            session,
+            workspace,
             "Apply",
             "Label the chosen image with the current model, without refitting.",
             self.apply,
@@ -79,20 +79,20 @@ class StudyTab:
             text="overwrite", tooltip="Replace earlier results, instead of resuming."
         )
         self.fit_button = button(
-            session,
+            workspace,
             "Fit on folder",
             "Fit one model on all its images, with the settings of the Segment tab.",
             self.fit_folder,
         )
         self.run_button = button(
-            session,
+            workspace,
             "Run folder",
             "Apply the current model to every image. A stopped run resumes.",
             self.run_folder,
         )
         self.run_button.native.setStyleSheet("font-weight: bold")
         self.report_button = button(
-            session, "Open report", "Open report.html in your browser.", self._open_report
+            workspace, "Open report", "Open report.html in your browser.", self._open_report
         )
         self.report_button.enabled = False
         self.outcome = text()
@@ -113,7 +113,7 @@ class StudyTab:
         return self.settings.options().get("value_range")
 
     def _ask_to_save(self) -> None:
-        self.session.current_model()
+        self.workspace.current_model()
         if path := ask_to_save(self.native, "Save the model", "model.json", "Model (*.json)"):
             self.save_model(path)
 
@@ -124,30 +124,30 @@ class StudyTab:
             self.load_model(Path(path))
 
     def save_model(self, path: Path) -> None:
-        session = self.session
-        session.current_model().save(path)
-        if session.run and session.run.origin.elsewhere:
-            session.run = replace(session.run, origin=Origin(file=str(Path(path).absolute())))
-        session.said.emit(f"Saved {path}.", False)
+        workspace = self.workspace
+        workspace.current_model().save(path)
+        if workspace.run and workspace.run.origin.elsewhere:
+            workspace.run = replace(workspace.run, origin=Origin(file=str(Path(path).absolute())))
+        workspace.said.emit(f"Saved {path}.", False)
 
     def load_model(self, path: Path) -> None:
         self._adopt(load_model(path), Origin(file=str(Path(path).absolute())))
 
     def _adopt(self, model: Model, origin: Origin) -> None:
         if self.inputs.layer is None:
-            self.session.model, self.session.origin = model, origin
-            self.session.said.emit(
+            self.workspace.model, self.workspace.origin = model, origin
+            self.workspace.said.emit(
                 "The model is ready. Open an image and press Apply, or run a folder.", False
             )
         else:
-            self.session.apply(self.inputs.given(), model, origin, value_range=self._range())
+            self.workspace.apply(self.inputs.given(), model, origin, value_range=self._range())
 
     def apply(self) -> None:
-        session = self.session
-        session.apply(
+        workspace = self.workspace
+        workspace.apply(
             self.inputs.given(),
-            session.current_model(),
-            Origin(file=session.origin.file, elsewhere=True),
+            workspace.current_model(),
+            Origin(file=workspace.origin.file, elsewhere=True),
             value_range=self._range(),
         )
 
@@ -173,7 +173,7 @@ class StudyTab:
             )
             self._adopt(fit.model, Origin(elsewhere=True))
 
-        self.session.runner.start(
+        self.workspace.runner.start(
             "fitting", lambda: recipe.make(find_inputs([images], places), opener, failed), fitted
         )
 
@@ -181,13 +181,13 @@ class StudyTab:
         images, out = _path(self.images), _path(self.out)
         if not images or not out:
             raise ValueError("Choose the folder of images and the folder for the results.")
-        if self.session.runner.running("folder"):
+        if self.workspace.runner.running("folder"):
             raise ValueError("A folder is already running. Wait for it, or cancel it.")
         work = partial(
             segment_files,
             images,
             out,
-            model=self.session.current_model(),
+            model=self.workspace.current_model(),
             regions=_path(self.regions),
             exclude=_path(self.exclude),
             pixel_size=self.inputs.pixel_size.value or None,
@@ -196,14 +196,14 @@ class StudyTab:
             outlines=self.outlines.value,
             overwrite=self.overwrite.value,
         )
-        self.session.runner.start("folder", work, self._finished)
+        self.workspace.runner.start("folder", work, self._finished)
 
     def _finished(self, study: Study) -> None:
         self.study, self.report_button.enabled = study, True
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
         self.outcome.setText("\n".join([counts, *_listed(study.failed)]))
-        self.session.said.emit(f"{counts} The results are in {study.out}.", bool(study.failed))
+        self.workspace.said.emit(f"{counts} The results are in {study.out}.", bool(study.failed))
 
     def _open_report(self) -> None:
         if self.study:

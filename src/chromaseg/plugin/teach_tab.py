@@ -11,7 +11,7 @@ from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import button, choice, form, page, row, text
 from chromaseg.plugin.regions import strokes_on
 from chromaseg.plugin.scripting import Origin
-from chromaseg.plugin.session import Session
+from chromaseg.plugin.workspace import Workspace
 from chromaseg.search.teaching import teach
 
 _STROKES_FOR = "chromaseg_strokes_for"
@@ -22,17 +22,17 @@ _LARGEST_CANVAS = 4096
 class TeachTab:
     """Adds a layer to paint on, and teaches a model from it."""
 
-    def __init__(self, session: Session, inputs: InputPanel) -> None:
-        self.session, self.inputs = session, inputs
+    def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
+        self.workspace, self.inputs = workspace, inputs
         self.strokes = choice("Strokes", "The Labels layer that you have painted.")
         self.add_button = button(
-            session,
+            workspace,
             "New strokes layer",
             "Add an empty layer to paint on. On a slide it covers the middle of the view.",
             self.add_strokes,
         )
         self.teach_button = button(
-            session, "Teach", "Find the settings that best reproduce the strokes.", self.teach
+            workspace, "Teach", "Find the settings that best reproduce the strokes.", self.teach
         )
         self.teach_button.native.setStyleSheet("font-weight: bold")
         self._form = form(self.strokes)
@@ -48,10 +48,10 @@ class TeachTab:
         self.native = page(text(steps), self._form, row(self.add_button, self.teach_button))
 
     def refresh(self) -> None:
-        offer_layers(self.strokes, self.session.viewer, Labels, "none")
+        offer_layers(self.strokes, self.workspace.viewer, Labels, "none")
 
     def add_strokes(self) -> None:
-        viewer, source = self.session.viewer, self.inputs.given().source
+        viewer, source = self.workspace.viewer, self.inputs.given().source
         shape, placement = np.array(source.shape), source.placement()
         if math.prod(source.shape[-2:]) > _LARGEST_CANVAS**2:
             shape[-2:] = np.minimum(shape[-2:], _LARGEST_CANVAS)
@@ -78,7 +78,7 @@ class TeachTab:
 
     def teach(self) -> None:
         """Teach from the chosen layer, together with any other strokes layers made for this image."""
-        session, given, chosen = self.session, self.inputs.given(), self.strokes.value
+        workspace, given, chosen = self.workspace, self.inputs.given(), self.strokes.value
         if chosen is None:
             raise ValueError(
                 "Add a strokes layer and paint on it, or choose one that you have painted."
@@ -86,13 +86,13 @@ class TeachTab:
         owner = chosen.metadata.get(_STROKES_FOR)
         layers = [
             layer
-            for layer in session.viewer.layers
+            for layer in workspace.viewer.layers
             if layer is chosen or (owner and layer.metadata.get(_STROKES_FOR) == owner)
         ]
         strokes = strokes_on(layers, given.source)
-        taught = session.model.classes if session.model and session.origin.strokes else ()
+        taught = workspace.model.classes if workspace.model and workspace.origin.strokes else ()
         names = {entry.label: entry.name for entry in taught if entry.label in strokes}
-        session.make(
+        workspace.make(
             given,
             Origin(strokes=tuple(layer.name for layer in layers)),
             lambda: teach(given.pixels(), strokes, names=names),

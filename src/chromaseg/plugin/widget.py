@@ -20,9 +20,9 @@ from chromaseg.plugin.parts import attempt, row, text
 from chromaseg.plugin.refine_tab import RefineTab
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.segment_tab import SegmentTab
-from chromaseg.plugin.session import Session
 from chromaseg.plugin.study_tab import StudyTab
 from chromaseg.plugin.teach_tab import TeachTab
+from chromaseg.plugin.workspace import Workspace
 from chromaseg.segmentation import segment
 
 _ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px"
@@ -51,14 +51,17 @@ class SegmentationWidget(Container[Widget]):
         # napari passes a proxy, whose layers would not be the very objects that its events carry.
         self.viewer = napari_viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.runner = Runner(self.native)
-        self.session = session = Session(napari_viewer, self.runner)
+        self.workspace = workspace = Workspace(napari_viewer, self.runner)
         self.inputs = inputs = InputPanel(napari_viewer)
-        self.main, self.refine = SegmentTab(session, inputs), RefineTab(session)
+        self.main, self.refine = SegmentTab(workspace, inputs), RefineTab(workspace)
         self.measure, self.study = (
-            MeasureTab(session, inputs),
-            StudyTab(session, inputs, self.main.settings),
+            MeasureTab(workspace, inputs),
+            StudyTab(workspace, inputs, self.main.settings),
         )
-        self.compare, self.teach = CompareTab(session, inputs, self.main), TeachTab(session, inputs)
+        self.compare, self.teach = (
+            CompareTab(workspace, inputs, self.main),
+            TeachTab(workspace, inputs),
+        )
         self.image, self.live, self.classes = inputs.image, self.main.live, self.main.classes
         settings = self.main.settings
         self.k, self.metric, self.representation = (
@@ -98,8 +101,8 @@ class SegmentationWidget(Container[Widget]):
         self.cancel_button.changed.connect(self.cancel)
         self.runner.progressed.connect(self._show_progress)
         self.runner.failed.connect(self._failed)
-        session.said.connect(self._say)
-        session.changed.connect(self._follow_zoom)
+        workspace.said.connect(self._say)
+        workspace.changed.connect(self._follow_zoom)
         self.tabs.currentChanged.connect(self.refine.draw)
         events = napari_viewer.layers.events
         self._links = [
@@ -121,16 +124,16 @@ class SegmentationWidget(Container[Widget]):
     @property
     def layer(self) -> Any:
         """The Labels layer of the current result, or None."""
-        return self.session.layer
+        return self.workspace.layer
 
     @property
     def result(self) -> Any:
         """The current `chromaseg.Result`, or None."""
-        return self.session.run and self.session.run.result
+        return self.workspace.run and self.workspace.run.result
 
     def segment(self) -> None:
         """Press Segment. The work goes on in the background."""
-        attempt(self.session, self.main.segment)
+        attempt(self.workspace, self.main.segment)
 
     def wait(self, timeout: float = 600) -> None:
         """Return when all work has ended, keeping the interface alive meanwhile."""
@@ -143,7 +146,7 @@ class SegmentationWidget(Container[Widget]):
     def cancel(self) -> None:
         """Press Cancel."""
         self.main.stop()
-        self.session.cancel()
+        self.workspace.cancel()
         self._show_progress(None)
         self._say("Cancelled.", False)
 
@@ -152,7 +155,7 @@ class SegmentationWidget(Container[Widget]):
             part.refresh()
 
     def _removed(self, event: Any) -> None:
-        self.session.forget(event.value)
+        self.workspace.forget(event.value)
         self._refresh()
 
     def _parent_changed(self) -> None:
@@ -177,14 +180,14 @@ class SegmentationWidget(Container[Widget]):
         self.progress.setValue(100 * done // total if total else 0)
         self.progress.setFormat(stage + " %p%" * (total > 1))
         if progress is None:
-            self.session.settle()
+            self.workspace.settle()
 
     def _follow_zoom(self) -> None:
-        if (layer := self.session.layer) is not None and layer.multiscale:
+        if (layer := self.workspace.layer) is not None and layer.multiscale:
             layer.events.set_data.connect(self._mark_preview)
             self._links = [*self._links[:4], (layer.events.set_data, self._mark_preview)]
         self._mark_preview()
 
     def _mark_preview(self) -> None:
-        layer = self.session.layer
+        layer = self.workspace.layer
         self.preview.setVisible(layer is not None and layer.multiscale and layer.data_level > 0)

@@ -32,8 +32,8 @@ PRESETS = {
         ),
         Preset(
             "DAB",
-            "Six smoothed clusters in Lab, which set brown nuclei apart from blue.",
-            Settings(6, "euclidean", "lab", smoothing=2.0),
+            "Six smoothed clusters in HSV, which set brown nuclei apart from blue.",
+            Settings(6, "euclidean", "hsv", smoothing=2.0),
         ),
         Preset(
             "blood smear",
