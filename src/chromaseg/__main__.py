@@ -1,5 +1,5 @@
 """``python -m chromaseg``, for where the command is not on the path."""
 
-from chromaseg.cli import app
+from chromaseg.cli import main
 
-app(prog_name="chromaseg")
+main()

@@ -1,5 +1,7 @@
 """The ``chromaseg`` command."""
 
+import atexit
+import gc
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -276,3 +278,10 @@ def compare(
 
 def _listed(given: list[str] | None) -> list[str] | None:
     return [name for names in given for name in names.split(",")] if given else None
+
+
+def main() -> None:
+    """Run the command as a program."""
+    # A last collection of numba's many objects would add a quarter of a second to every run.
+    atexit.register(gc.freeze)
+    app(prog_name="chromaseg")
