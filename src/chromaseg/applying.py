@@ -10,7 +10,7 @@ from chromaseg.jit import Bytes, Values
 from chromaseg.notes import unclassified_notes
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import NO_PIXELS, Block, jobs
-from chromaseg.tiles import Array, Window, Windowed, as_dask, is_dask, whole, widen
+from chromaseg.tiles import Array, Window, Windowed, as_dask, cut_edges, is_dask, whole, widen
 from chromaseg.view import View, crop
 
 _LAZY_CHUNK = 1024
@@ -47,7 +47,7 @@ class Application:
             outer, inner = widen(window, pixels.shape, margin, pixels.spatial_ndim)
             raw, labels = self._classified(outer)
             labels, doubt = clean(
-                labels, self.plan, _cut_edges(outer, pixels.shape, pixels.spatial_ndim)
+                labels, self.plan, _open_edges(outer, pixels.shape, pixels.spatial_ndim)
             )
             if doubt is None or not doubt[inner].any():
                 return crop(raw, inner), np.ascontiguousarray(labels[inner])
@@ -78,13 +78,8 @@ class Application:
         return as_dask(Windowed(shape, np.dtype(np.uint8), self.fetch), chunks)
 
 
-def _cut_edges(window: Window, shape: tuple[int, ...], spatial_ndim: int) -> Values | None:
-    """Mark the sides of a window beyond which the image goes on."""
+def _open_edges(window: Window, shape: tuple[int, ...], spatial_ndim: int) -> Values | None:
+    """Return the `cut_edges` of a window, or None if it holds whole frames."""
     if window[-spatial_ndim:] == whole(shape)[-spatial_ndim:]:
         return None
-    edges = np.zeros([part.stop - part.start for part in window], bool)
-    for axis in range(len(shape))[-spatial_ndim:]:
-        sides = np.moveaxis(edges, axis, 0)
-        sides[0] |= window[axis].start > 0
-        sides[-1] |= window[axis].stop < shape[axis]
-    return edges
+    return cut_edges(window, shape, spatial_ndim)

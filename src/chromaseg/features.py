@@ -49,7 +49,7 @@ def represent(
         if pool.only and not pixels.lazy
         else view.read(whole(pixels.shape)).prepared
     )
-    indices = np.arange(len(block.rows)) if block.valid is None else np.flatnonzero(block.valid)
+    indices = block.indices()
     features = np.full((len(block.rows), len(space.feature_names)), np.nan)
 
     def fill(part: slice) -> None:

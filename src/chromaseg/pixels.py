@@ -53,6 +53,10 @@ class Block:
         """The number of pixels that take part."""
         return len(self.rows) if self.valid is None else int(np.count_nonzero(self.valid))
 
+    def indices(self) -> NDArray[np.intp]:
+        """Return the rows of the pixels that take part."""
+        return np.arange(len(self.rows)) if self.valid is None else np.flatnonzero(self.valid)
+
     @cached_property
     def extent(self) -> ValueRange:
         """The least and greatest value of the pixels that take part: (inf, -inf) if none does."""

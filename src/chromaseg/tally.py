@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,13 @@ class Tally:
         return Tally(*(column[chosen] for column in vars(self).values()))
 
 
+def sum_by(groups: Values, count: int, values: Values) -> Values:
+    """Add up the rows of ``values`` by their group, which is a number below ``count``."""
+    sums = np.zeros((count, *values.shape[1:]), values.dtype)
+    np.add.at(sums, groups, values)
+    return sums
+
+
 def merge(parts: Sequence[Tally]) -> Tally:
     """Add up tallies, in which a key may stand any number of times."""
     keys, counts, means, squares, densities = (
@@ -40,12 +47,7 @@ def merge(parts: Sequence[Tally]) -> Tally:
         for column in zip(*(vars(part).values() for part in parts), strict=True)
     )
     keys, first, row = np.unique(keys, return_index=True, return_inverse=True)
-
-    def summed(values: Values) -> Values:
-        sums = np.zeros((len(keys), *values.shape[1:]), values.dtype)
-        np.add.at(sums, row, values)
-        return sums
-
+    summed = partial(sum_by, row, len(keys))
     total, weights = summed(counts), counts[:, None]
     # Relative to one of the means, so that a flat region keeps its value exactly.
     mean = means[first] + summed(weights * (means - means[first][row])) / total[:, None]

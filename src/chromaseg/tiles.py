@@ -55,6 +55,23 @@ def within(part: Window, window: Window) -> Window:
     )
 
 
+def absolute(part: Window, window: Window) -> Window:
+    """Undo `within`: return the place in the whole array of a ``part`` of ``window``."""
+    return tuple(
+        slice(w.start + p.start, w.start + p.stop) for p, w in zip(part, window, strict=True)
+    )
+
+
+def cut_edges(window: Window, shape: tuple[int, ...], axes: int) -> NDArray[np.bool_]:
+    """Mark the sides of a window beyond which ``shape`` goes on, on the last ``axes`` axes."""
+    edges = np.zeros(shape_of(window), bool)
+    for axis in range(len(shape))[-axes:]:
+        sides = np.moveaxis(edges, axis, 0)
+        sides[0] |= window[axis].start > 0
+        sides[-1] |= window[axis].stop < shape[axis]
+    return edges
+
+
 def read_window(array: Array, window: Window) -> NDArray[Any]:
     """Return the values in a window, computed on the calling thread."""
     part = array[window]

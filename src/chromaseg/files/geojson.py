@@ -16,7 +16,7 @@ from chromaseg import parallel
 from chromaseg.files.atomic import atomic
 from chromaseg.files.label_info import Color, color_bytes
 from chromaseg.files.limits import blame
-from chromaseg.tiles import Array, Window, read_window, tile_grid
+from chromaseg.tiles import Array, Window, cut_edges, read_window, tile_grid
 
 if TYPE_CHECKING:
     from chromaseg.files.tracing import Piece
@@ -88,11 +88,7 @@ def _trace_window(
     kept = np.array([label * (label in classes) for label in range(256)], np.uint8)
     block = kept[read_window(labels, window)]
     rows, columns = window
-    seams = np.zeros(block.shape, bool)
-    seams[0] |= rows.start > 0
-    seams[-1] |= rows.stop < labels.shape[0]
-    seams[:, 0] |= columns.start > 0
-    seams[:, -1] |= columns.stop < labels.shape[1]
+    seams = cut_edges(window, labels.shape, 2)
     features, cut = [], []
     for piece in trace(block, (rows.start, columns.start), seams):
         if any(part.on_seam for part in piece.parts):

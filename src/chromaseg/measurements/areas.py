@@ -13,7 +13,7 @@ from chromaseg.jit import Values
 from chromaseg.measurements.subject import Region, Row, Subject, class_labels
 from chromaseg.pixels import Block
 from chromaseg.tally import Tally, merge, tally
-from chromaseg.tiles import Window
+from chromaseg.tiles import Window, absolute
 from chromaseg.view import crop
 
 Areas: TypeAlias = list[tuple[int, Region, Tally]]
@@ -26,10 +26,7 @@ def tally_areas(subject: Subject, window: Window, block: Block, labels: Values) 
     size = int(class_labels(labels).max()) + 1
     for part, numbers, names in subject.zones(window):
         leading = len(subject.frames)
-        absolute = tuple(
-            slice(w.start + p.start, w.start + p.stop) for w, p in zip(window, part, strict=True)
-        )
-        for frame, index in subject.frames_in(absolute):
+        for frame, index in subject.frames_in(absolute(part, window)):
             place = (*(p.start + i for p, i in zip(part, index, strict=False)), *part[leading:])
             piece, keys = crop(block, place), np.ascontiguousarray(labels[place])
             zone = piece.valid

@@ -13,7 +13,7 @@ from chromaseg.measurements.subject import Subject
 from chromaseg.preview import Patch, patch_of
 from chromaseg.scores import Summary, combine, summarize
 from chromaseg.tally import merge
-from chromaseg.tiles import Window, shape_of, whole
+from chromaseg.tiles import Window, absolute, shape_of, whole
 
 
 class Overview(NamedTuple):
@@ -56,10 +56,7 @@ def look(subject: Subject, side: int, window: Window) -> tuple[Bytes, Overview]:
         return _tile(subject, side, window)
     labels, parts = np.empty(shape_of(window), np.uint8), []
     for tile in tiles:
-        placed = tuple(
-            slice(w.start + p.start, w.start + p.stop) for w, p in zip(window, tile, strict=True)
-        )
-        labels[tile], part = _tile(subject, side, placed)
+        labels[tile], part = _tile(subject, side, absolute(tile, window))
         parts.append(part)
     return labels, joined(parts)
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from chromaseg.jit import Floats, Indices, Values, kernel
 from chromaseg.measurements.splitting import LONGEST, split_objects
 from chromaseg.measurements.subject import Region, Subject, class_labels
-from chromaseg.tally import Tally, merge, tally
+from chromaseg.tally import Tally, merge, sum_by, tally
 from chromaseg.tiles import Window, widen
 from chromaseg.view import crop
 
@@ -194,11 +195,7 @@ def join(parts: Sequence[Pieces]) -> tuple[Pieces, list[Values]]:
     numbers[group[heads]] = np.arange(1, len(heads) + 1)
     numbers = numbers[group]
 
-    def summed(values: Values) -> Values:
-        sums = np.zeros((len(heads) + 1, *values.shape[1:]), values.dtype)
-        np.add.at(sums, numbers, values)
-        return sums
-
+    summed = partial(sum_by, numbers, len(heads) + 1)
     totals, centroids = summed(counts), every("centroids")
     middles = summed(centroids * counts[:, None]) / np.maximum(totals, 1)[:, None]
     away = centroids - middles[numbers]

@@ -15,7 +15,7 @@ from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_plane, checked_
 from chromaseg.polygons import PolygonMask
 from chromaseg.representations import Context
 from chromaseg.result import Result
-from chromaseg.tiles import Array, Window, read_window, within
+from chromaseg.tiles import Array, Window, read_window, shape_of, within
 
 Row: TypeAlias = dict[str, Any]
 Region: TypeAlias = str | int
@@ -113,7 +113,7 @@ class Subject:
     def frames_in(self, window: Window) -> Iterator[tuple[int, tuple[int, ...]]]:
         """Yield the number of each frame in a window, and its index within the window."""
         leading = window[: len(self.frames)]
-        for index in np.ndindex(*(part.stop - part.start for part in leading)):
+        for index in np.ndindex(*shape_of(leading)):
             place = [part.start + i for part, i in zip(leading, index, strict=True)]
             yield int(np.ravel_multi_index(place, self.frames)) if place else 0, index
 

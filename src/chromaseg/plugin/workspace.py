@@ -14,7 +14,7 @@ from chromaseg.measurements.overview import Overview, overview_of
 from chromaseg.measurements.subject import WHOLE_IMAGE, Row, Subject, subject_of
 from chromaseg.model import Model
 from chromaseg.pixels import Pixels, as_pixels
-from chromaseg.plugin.output import Colors, features, label_levels, layer_options
+from chromaseg.plugin.output import Colors, colormap, features, label_levels, layer_options
 from chromaseg.plugin.regions import Selection
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.scripting import Origin, new_layer
@@ -245,9 +245,7 @@ class Workspace:
     def recolor(self, colors: Colors) -> None:
         self.colors = colors
         if self.run and self.layer is not None:
-            self.layer.colormap = layer_options(
-                self.run.given.source, self.run.result.model, colors
-            )["colormap"]
+            self.layer.colormap = colormap(self.run.result.model, colors)
         self.changed.emit()
 
     def _show(self, run: Run) -> None:

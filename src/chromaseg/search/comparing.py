@@ -218,6 +218,3 @@ def summarize_comparison(table: "pd.DataFrame") -> "pd.DataFrame":
         .sort_values(["images", "rank"], ascending=[False, True], kind="stable")
         .reset_index()
     )
-
-
-summarize = summarize_comparison

@@ -135,7 +135,7 @@ def _seen(view: View, examples: Examples) -> gamut.Cells:
 
     def look(window: Window) -> None:
         block = view.read(window).prepared
-        indices = np.arange(len(block.rows)) if block.valid is None else np.flatnonzero(block.valid)
+        indices = block.indices()
         for part in batches(len(indices), block.channels):
             mark(colors_at(block, view.prepared_range, indices[part]))
 
