@@ -25,6 +25,7 @@ _D65 = (0.95047, 1.0, 1.08883)
 _YCBCR_FROM_RGB = ((65.481, 128.553, 24.966), (-37.797, -74.203, 112.0), (112.0, -93.786, -18.214))
 # Ruifrok and Johnston's stain vectors, one in each row.
 _STAINS = ((0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78))
+_UNMIXING = np.linalg.inv(_STAINS).T.tolist()
 _LUMINANCE = (0.2125, 0.7154, 0.0721)
 
 
@@ -123,7 +124,7 @@ def optical_density(planes: Planes, context: Context) -> Planes:
 
 def _hed(rgb: Planes, _: Context) -> Planes:
     absorbed = np.log(np.maximum(rgb, 1e-6)) / np.log(1e-6)
-    return np.maximum(_mix(np.linalg.inv(_STAINS).T.tolist(), absorbed), 0)
+    return np.maximum(_mix(_UNMIXING, absorbed), 0)
 
 
 @dataclass(frozen=True)

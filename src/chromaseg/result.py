@@ -93,7 +93,7 @@ class Result:
         )
         if same_clusters and same_cleanup and np.array_equal(bound.class_of, own.class_of):  # type: ignore[arg-type]
             return replace(self, model=model, application=bound)
-        return make_result(model, bound, notes=self.notes)
+        return make_result(model, bound, notes=self.notes, sums=self._image_sums)
 
     def with_classes(self, classes: Mapping[str, Sequence[int] | int], **options: Any) -> "Result":
         """Return the result of `Model.with_classes`."""

@@ -42,7 +42,10 @@ class Subject:
     labelled: Labelled
     model: Model | None
     regions: Regions | None
-    spacing: tuple[float, ...] | None
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        return self.labelled.pixels.spacing
 
     @property
     def spatial_ndim(self) -> int:
@@ -164,4 +167,4 @@ def subject_of(
         }
     elif regions is not None:
         regions = checked_plane(regions, pixels.shape, "regions array")
-    return Subject(restricted(labelled, mask), model, regions, labelled.pixels.spacing)
+    return Subject(restricted(labelled, mask), model, regions)

@@ -38,7 +38,7 @@ from chromaseg.plugin.source import source_of
 from chromaseg.plugin.workspace import Input, Workspace
 from chromaseg.preview import preview_of
 from chromaseg.representations import REPRESENTATIONS
-from chromaseg.search.comparing import best_rows, comparisons
+from chromaseg.search.comparing import best_rows, comparisons, per_image
 from chromaseg.settings import Settings
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
 
@@ -198,9 +198,7 @@ class CompareTab:
 
     def _mark_best(self) -> None:
         results = self.results()
-        groups = (
-            [group for _, group in results.groupby("image")] if "image" in results else [results]
-        )
+        groups = per_image(results)
         best = {
             (index, results.columns.get_loc(name))
             for group in groups

@@ -236,7 +236,6 @@ class Workspace:
             Labelled(plane, result.value_range, result.application.read, plane.lazy),
             result.model,
             None,
-            plane.spacing,
         )
         return area_rows(
             pooled, [[(0, WHOLE_IMAGE, counted) for _, _, counted in run.overview.areas]]

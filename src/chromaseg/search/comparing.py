@@ -188,6 +188,13 @@ def compare(images: Any, k: int | Iterable[int] = Settings.k, **options: Any) ->
     return pd.DataFrame([row for row, _ in comparisons(images, k, **options)])
 
 
+def per_image(table: "pd.DataFrame") -> list["pd.DataFrame"]:
+    """Split a comparison into the rows of each image."""
+    if "image" not in table:
+        return [table]
+    return [group for _, group in table.groupby("image", sort=False)]
+
+
 def best_rows(table: "pd.DataFrame") -> dict[str, Hashable]:
     """Return the index of the best row for each score in a comparison: the first, if several tie."""
     return {

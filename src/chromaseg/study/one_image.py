@@ -56,7 +56,7 @@ def process(
     pixels = model.check(pixels)
     application = model.bind(pixels)
     labelled = Labelled(pixels, application.view.value_range, application.read, pixels.lazy)
-    subject = Subject(labelled, model, regions, pixels.spacing)
+    subject = Subject(labelled, model, regions)
     tile = partial(look, subject, OVERLAY_SIDE if "overlay" in paths else THUMBNAIL_SIDE)
     like, colors = described(pixels), label_colors(model.classes)
     if pixels.lazy:

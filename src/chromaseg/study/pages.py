@@ -14,7 +14,7 @@ from chromaseg.jit import Bytes
 from chromaseg.model import Model
 from chromaseg.preview import Preview
 from chromaseg.scores import HIGHER_IS_BETTER
-from chromaseg.search.comparing import SCORE_COLUMNS, best_rows, summarize_comparison
+from chromaseg.search.comparing import SCORE_COLUMNS, best_rows, per_image, summarize_comparison
 from chromaseg.study.methods import methods_paragraph
 
 if TYPE_CHECKING:
@@ -97,9 +97,7 @@ def verdict(table: "pd.DataFrame") -> str:
 def write_comparison(path: Path, table: "pd.DataFrame", pictures: Sequence[list[str]]) -> None:
     """Write a comparison as a sortable table. ``pictures`` has the `thumbnails` of each row."""
     table = table.reset_index(drop=True)
-    groups = (
-        [group for _, group in table.groupby("image", sort=False)] if "image" in table else [table]
-    )
+    groups = per_image(table)
     summary = summarize_comparison(table) if len(groups) > 1 else table[:0]
     _write_page(
         path,
