@@ -57,9 +57,8 @@ def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Rank
     """Cluster the surveyed colours in the space of the settings."""
     settings, (colors, weights) = pool.settings, found.cloud()
     space, points = fit_space(space, colors, weights)
-    rng = np.random.default_rng(settings.seed)
     centers = cluster(
-        Cloud(points, weights), settings.k, space.metric, settings.p, rng, settings.starts
+        Cloud(points, weights), settings.k, space.metric, settings.p, settings.seed, settings.starts
     ).centers
     labels, own = (
         nearest(points, centers, space.metric, settings.p)[0].astype(np.intp),

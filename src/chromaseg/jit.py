@@ -7,6 +7,7 @@ threading aborts under its workqueue layer when two threads use it.
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -28,34 +29,34 @@ F = TypeVar("F", bound=Callable[..., Any])
 COMPILING = "Compiling for this computer (first use only)"
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-_SUMS = {"reassoc", "nsz", "contract"}
 
 
 def helper(function: F) -> F:
-    """Make a plain function callable from kernels, with its arithmetic exactly as written."""
-    return register_jitable(**_OPTIONS, fastmath=False, forceinline=True)(function)
+    """Make a plain function callable from kernels, as a part of them."""
+    return register_jitable(**_OPTIONS, forceinline=True)(function)
 
 
-def summing(function: F) -> F:
-    """Like `helper`, for a function whose sums may be taken in any order."""
-    return register_jitable(**_OPTIONS, fastmath=_SUMS)(function)
+def routine(function: F) -> F:
+    """Like `helper`, for a function that is too long to copy to each place that calls it."""
+    return register_jitable(**_OPTIONS)(function)
 
 
-def kernel(function: F, *variant: Any, fastmath: bool = False) -> F:
+@cache
+def _checksum(folder: Path, pattern: str) -> str:
+    return f"{zlib.crc32(b''.join(map(Path.read_bytes, sorted(folder.glob(pattern))))):x}"
+
+
+def kernel(function: F, *variant: Any) -> F:
     """Compile a function for calls from Python. ``variant`` lists what a closure is built from.
 
-    numba checks its cache against the kernel's own file alone, so the name that it files the
-    kernel under also carries a checksum of the folder that each helper in ``variant`` comes from.
+    numba checks its cache against the kernel's own file alone, so the name that it files the kernel
+    under also carries checksums of `lanes`, and of the folder of each helper in ``variant``.
     """
-    for part in variant:
+    for part in *variant, _checksum(Path(__file__).parent, "lanes.py"):
         if callable(part):
-            sources = sorted(Path(part.__code__.co_filename).parent.glob("*.py"))
-            checksum = zlib.crc32(b"".join(source.read_bytes() for source in sources))
-            part = f"{part.__name__}_{checksum:x}"
+            part = f"{part.__name__}_{_checksum(Path(part.__code__.co_filename).parent, '*.py')}"
         function.__qualname__ += f"_{part}"
-    flags = _SUMS if fastmath else False
-    compiled = numba.njit(nogil=True, fastmath=flags, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable: compile in each process instead.
         compiled.enable_caching()
     return compiled

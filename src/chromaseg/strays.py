@@ -52,7 +52,7 @@ class Strays(NamedTuple):
 
 
 def _indices(seed: int, count: int, member: Member) -> Indices:
-    return sample_indices(member.prepared, count, np.random.default_rng(seed << 32 | member.number))
+    return sample_indices(member.prepared, count, seed << 32 | member.number)
 
 
 def _colors(member: Member, indices: Indices) -> Floats:

@@ -99,9 +99,9 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
     cloud = _joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
 
-    space, rng = Space(_EUCLIDEAN, channels), np.random.default_rng(settings.seed)
+    space = Space(_EUCLIDEAN, channels)
     k, starts = (settings.k, settings.starts) if plain else (min(settings.k, 8), 1)
-    found = cluster(cloud, k, space.metric, settings.p, rng, starts)
+    found = cluster(cloud, k, space.metric, settings.p, settings.seed, starts)
     order = luminance(found.centers.T[: pool.channels], pool.color).argsort(kind="stable")
     found = Clustering(*(part.take(order, axis=0) for part in found))
 

@@ -6,7 +6,8 @@ An axis has 32 cells, 16 to the value range, and so covers half that range again
 import numpy as np
 from numpy.typing import NDArray
 
-from chromaseg.jit import Bytes, Floats, helper, kernel
+from chromaseg.jit import Bytes, Floats, kernel
+from chromaseg.lanes import WIDTH, convert, full, load, store
 
 Cells = NDArray[np.bool_]
 """Shape (groups of three channels, CELLS)."""
@@ -27,29 +28,19 @@ def groups(channels: int) -> int:
     return -(-channels // 3)
 
 
-@helper
-def cell_at(x: float, y: float, z: float) -> np.int32:
-    """Return the cell of three channels on 0-1."""
-    along_x = np.int32(min(f32(SIDE - 1), max(f32(0), f32(x) * f32(PER_UNIT) + f32(OFFSET))))
-    along_y = np.int32(min(f32(SIDE - 1), max(f32(0), f32(y) * f32(PER_UNIT) + f32(OFFSET))))
-    along_z = np.int32(min(f32(SIDE - 1), max(f32(0), f32(z) * f32(PER_UNIT) + f32(OFFSET))))
-    return np.int32((along_x * SIDE + along_y) * SIDE + along_z)
-
-
 @kernel
 def _locate(colors: Floats, cells: NDArray[np.uint16], counts: Bytes) -> None:
-    last = len(colors) - 1
+    last, n = len(colors) - 1, colors.shape[1]
     for group in range(len(cells)):
-        x, y, z = (
-            colors[3 * group],
-            colors[min(3 * group + 1, last)],
-            colors[min(3 * group + 2, last)],
-        )
-        own = cells[group]
-        for i in range(len(own)):
-            own[i] = cell_at(x[i], y[i], z[i])
-        for i in range(len(own) if len(counts) else 0):
-            counts[group, own[i]] = min(counts[group, own[i]] + 1, 2)
+        for i in range(0, n, WIDTH):
+            cell = full(np.int32(0))
+            for channel in range(3 * group, 3 * group + 3):
+                along = convert(load(colors, (min(channel, last), i)), f32) * PER_UNIT + OFFSET
+                cell = cell * SIDE + convert(min(max(along, 0), SIDE - 1), np.int32)
+            store(cells, (group, i), cell)
+        for i in range(n if len(counts) else 0):
+            if counts[group, cells[group, i]] < 2:
+                counts[group, cells[group, i]] += 1
 
 
 def cells_of(colors: Floats, counts: Bytes = _NO_COUNTS) -> NDArray[np.uint16]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chromaseg.engine.chance import uniform
 from chromaseg.engine.reduce import Cloud, binned, thinned
 from chromaseg.engine.steps import descend, nearest, seed_centers
 from chromaseg.jit import Bytes, Floats
@@ -16,7 +17,7 @@ from chromaseg.progress import report
 # Up to this many points, the centres are converged on the points themselves.
 _EXACT = 10_000
 # Starts share a job until one round of it measures about this many differences.
-_JOB_WORK = 100_000
+_JOB_WORK = 500_000
 
 
 class _Stage(NamedTuple):
@@ -90,13 +91,13 @@ def cluster(
     k: int,
     metric: Metric,
     p: float,
-    rng: np.random.Generator,
+    seed: int,
     starts: int | None = None,
 ) -> Clustering:
     """Return up to ``k`` distinct centres: fewer only if the cloud has fewer distinct points."""
     levels, by_means = _levels(cloud, k, metric), metric.center is None
     effort = _effort(k, by_means)
-    luck = rng.random((starts or effort.starts, k, 2 + int(math.log(k))))
+    luck = uniform(seed, starts or effort.starts, k, 2 + int(math.log(k)))
     centers = np.empty((len(luck), k, len(cloud.points)))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:

@@ -103,7 +103,7 @@ class Labeller:
                 missing &= valid[part]
             return missing.nonzero()[0] + part.start
 
-        parts = jobs(len(labels), min(_SCREEN_PIXELS, max(1 << 17, len(labels) // 8)))
+        parts = jobs(len(labels), min(_SCREEN_PIXELS, max(1 << 18, len(labels) // 8)))
         if self._screens:
             screen = make_screen(self.centers, self.value_range, self.known, self.limit)
 

@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from chromaseg.jit import Floats, Indices, Values, kernel
+from chromaseg.lanes import WIDTH, full, load, store, view
 
 _FINEST = 2.0**-20
 _PROBE = 1024
+# Adding this leaves the nearest whole number in the low bits of a double.
+_ROUNDER = 1.5 * 2.0**52
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Cloud(NamedTuple):
@@ -18,76 +22,72 @@ class Cloud(NamedTuple):
 
 
 @kernel
-def _sum_cells(
-    points: Floats,
-    weights: Floats,
-    corner: Floats,
-    scale: float,
-    slots: Values,
-    keys: Values,
-    sums: Floats,
+def _merge(
+    points: Floats, weights: Floats, scale: float, slots: Values, keys: Values, cells: Floats
 ) -> int:
-    """Add each point to its cell, found through the hash table ``slots``, and count the cells."""
-    a, b = min(1, len(points) - 1), len(points) - 1
-    x, y, z, x0, y0, z0 = points[0], points[a], points[b], corner[0], corner[a], corner[b]
-    for i in range(len(weights)):
-        keys[i] = (
-            int((x[i] - x0) * scale) << 42
-            | int((y[i] - y0) * scale) << 21
-            | int((z[i] - z0) * scale)
-        )
-    count, last = np.uint32(0), np.uint64(len(slots) - 1)
-    for i in range(len(weights)):
-        key = keys[i]
-        place = np.uint64(key * -0x61C8864680B583EB >> 42) & last
-        # The keys of the cells overwrite those of points that are done with.
-        while slots[place] and keys[np.uint32(slots[place] - 1)] != key:
-            place = np.uint64(place + np.uint64(1)) & last
+    """Count the cells that hold points, and begin ``cells`` with their means and weights, by rows.
+
+    ``slots`` is a hash table of cell numbers, from 1, which becomes free for the sums.
+    """
+    features, n = points.shape
+    for i in range(0, n, WIDTH):
+        key = full(np.uint64(0))
+        for f in range(features):
+            key = (key + view(load(points, (f, i)) * scale + _ROUNDER, np.uint64)) * _MIXER
+            key ^= key >> 29
+        store(keys, i + 1, key * _MIXER)
+    count, size = np.uint32(0), np.uint64(len(slots) - n)
+    for i in range(n):
+        # An empty slot leads to the key that is sought, so only a collision goes round again.
+        keys[0] = sought = keys[i + 1]
+        place = (sought >> np.uint8(32)) * size >> np.uint8(32)
+        while keys[slots[place]] != sought:
+            place = place - np.uint64(1) if place else size - np.uint64(1)
         if not slots[place]:
-            keys[count] = key
-            sums[count, 0] = sums[count, 1] = sums[count, 2] = sums[count, 3] = 0.0
             slots[place] = count = np.uint32(count + 1)
-        cell, w = sums[np.uint32(slots[place] - 1)], weights[i]
-        cell[0], cell[1], cell[2], cell[3] = (
-            cell[0] + w * x[i],
-            cell[1] + w * y[i],
-            cell[2] + w * z[i],
-            cell[3] + w,
-        )
-    return int(count)
+            keys[count] = sought
+        slots[size + np.uint64(i)] = slots[place] - 1
+    for i in range((features + 1) * count):
+        cells[i] = 0.0
+    for i in range(n):
+        cell, w = np.uint64(slots[size + np.uint64(i)]), weights[i]
+        for f in range(features):
+            cells[cell] += w * points[f, i]
+            cell += count
+        cells[cell] += w
+    return count
 
 
-def _cell_means(cloud: Cloud, corner: Floats, step: float) -> Cloud:
-    points, weights = cloud
-    n = len(weights)
-    slots, sums = np.zeros(1 << n.bit_length(), np.uint32), np.empty((n, 4))
-    count = _sum_cells(points, weights, corner, 1 / step, slots, np.empty(n, np.int64), sums)
-    cells = sums[:count].T.copy()
-    return Cloud(cells[: len(points)] / cells[3], cells[3])
+def merged(cloud: Cloud, step: float) -> Cloud:
+    """Replace the points in each cell of a grid by their mean."""
+    (features, n), slots = cloud.points.shape, np.zeros(3 * len(cloud.weights), np.uint32)
+    cells = np.empty((features + 1) * n)
+    count = _merge(*cloud, 1 / step, slots, np.empty(n + 1, np.uint64), cells)
+    cells = cells[: (features + 1) * count].reshape(-1, count)
+    return Cloud(cells[:-1] / cells[-1], cells[-1])
 
 
 def binned(cloud: Cloud, target: int, refinement: float) -> list[Cloud]:
-    """Merge points of up to three features on three grids, the coarsest of about ``target`` cells.
+    """Merge points on three grids, the coarsest of about ``target`` cells.
 
     The step adapts to how the points spread, so that greys get as many cells as noise does. The
     finest step is ``refinement`` times smaller than the coarsest.
     """
     points, weights = cloud
-    corner = points.min(axis=1)
-    width = float((points.max(axis=1) - corner).max()) or 1.0
     every = max(1, len(weights) // max(_PROBE, 4 * target))
     probe = Cloud(points[:, ::every].copy(), weights[::every].copy())
+    width = float(probe.points.max() - probe.points.min()) or 1.0
     step = width / target**0.45
     for _ in range(6):
-        crowding = len(_cell_means(probe, corner, step).weights) / target
+        crowding = len(merged(probe, step).weights) / target
         if 0.75 < crowding < 1.3:
             break
         step = max(step * crowding**0.45, width * _FINEST)
     if crowding < 0.5:  # There are few distinct points: keep each.
         step = width * _FINEST
-    fine = _cell_means(cloud, corner, max(step / refinement, width * _FINEST))
-    middle = _cell_means(fine, corner, max(step / refinement**0.5, width * _FINEST))
-    return [_cell_means(middle, corner, step), middle, fine]
+    fine = merged(cloud, max(step / refinement, width * _FINEST))
+    middle = merged(fine, max(step / refinement**0.5, width * _FINEST))
+    return [merged(middle, step), middle, fine]
 
 
 def draw(importance: Floats, count: int) -> tuple[Indices, Floats]:

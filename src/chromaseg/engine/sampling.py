@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from chromaseg.engine.chance import uniform
 from chromaseg.jit import Indices
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import Block, Pixels, jobs
@@ -17,28 +18,28 @@ _WINDOW_BYTES = 96 << 20
 _PATTERN = 509
 
 
-def spread_out(total: int, count: int, rng: np.random.Generator) -> Indices:
+def spread_out(total: int, count: int, seed: int) -> Indices:
     """Return about ``count`` rising indices below ``total``: one at random from each equal run."""
     if total < 2 * count:
         return np.arange(total)
     step = round(total / count)
     # The offsets repeat after a prime number of runs, which is far quicker than drawing them all.
-    pattern = np.arange(0, _PATTERN * step, step) + (rng.random(_PATTERN) * step).astype(np.intp)
+    pattern = np.arange(0, _PATTERN * step, step) + (uniform(seed, _PATTERN) * step).astype(np.intp)
     indices = (np.arange(0, total, _PATTERN * step)[:, None] + pattern).reshape(-1)
     return indices[: indices.searchsorted(total)]
 
 
-def sample_indices(block: Block, count: int, rng: np.random.Generator) -> Indices:
+def sample_indices(block: Block, count: int, seed: int) -> Indices:
     """Return the flat indices of about ``count`` pixels that take part."""
     if block.valid is None:
-        return spread_out(len(block.rows), count, rng)
+        return spread_out(len(block.rows), count, seed)
     valid, total = block.valid.reshape(-1), block.count
     if total > 0.99 * len(valid):  # A few missing pixels pass their turn to a neighbour.
-        indices = spread_out(len(valid), count, rng)
+        indices = spread_out(len(valid), count, seed)
         if len(indices) < len(valid):
             indices -= ~valid[indices] & (indices > 0)
         return indices[valid[indices]]
-    ranks, parts = spread_out(total, count, rng), jobs(len(valid))
+    ranks, parts = spread_out(total, count, seed), jobs(len(valid))
     passed = np.cumsum([0, *(np.count_nonzero(valid[part]) for part in parts)])
     bounds = ranks.searchsorted(passed)
 
@@ -68,7 +69,7 @@ def fitting_windows(pixels: Pixels, seed: int) -> tuple[list[Window], float]:
                 mask = np.logical_or.reduceat(mask, range(0, shape[axis], side), axis=axis)
             wanted &= mask
     cells = np.flatnonzero(wanted)
-    chosen = cells[spread_out(len(cells), _WINDOWS, np.random.default_rng(seed))]
+    chosen = cells[spread_out(len(cells), _WINDOWS, seed)]
     steps = [1] * (len(shape) - 2) + [side, side]
     windows = [
         tuple(

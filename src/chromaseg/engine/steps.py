@@ -1,6 +1,6 @@
 """The steps of k-means as kernels, each built for one metric and run for several starts at once.
 
-Points have shape (features, n), centres (starts, k, features), and labels and costs (starts, n).
+Points have shape (features, n), and starts (starts, k, features).
 """
 
 import math
@@ -10,70 +10,53 @@ from functools import cache
 import numpy as np
 
 from chromaseg.engine.reduce import Cloud
-from chromaseg.jit import Bytes, Floats, kernel, summing
+from chromaseg.jit import Bytes, Floats, Indices, helper, kernel, routine
+from chromaseg.lanes import WIDTH, bits, convert, first_bit, full, load, store, total, where
 from chromaseg.metrics import CenterRule, Cost, Metric
-from chromaseg.metrics.centers import dot
-from chromaseg.metrics.costs import TINY, clear
+from chromaseg.metrics.costs import TINY
 
-_BLOCK = 1024
 # A step of up to twice the way to the mean still lowers the cost, and a long one saves rounds.
 _OVERSHOOT = 1.7
 _NOTHING = np.empty(0)
 _NO_ROWS = np.empty((0, 0))
+_NO_MARKS = np.empty(0, np.intp)
 
 
-@summing
-def _move_to_means(
-    points: Floats, weights: Floats, labels: Bytes, centers: Floats, step: float, sums: Floats
-) -> None:
+@helper
+def _move_to_means(centers: Floats, sums: Floats, step: float, on_sphere: bool) -> None:
     """Move centres ``step`` of the way to their means. ``sums`` has a row for each, weight last."""
-    features = len(points)
+    features = centers.shape[1]
     for j in range(len(centers)):
-        clear(sums[j])
-    if features == 3:
-        for i in range(len(weights)):
-            j, w = labels[i], weights[i]
-            x, y, z = w * points[0, i], w * points[1, i], w * points[2, i]
-            sums[j, 0], sums[j, 1], sums[j, 2], sums[j, 3] = (
-                sums[j, 0] + x,
-                sums[j, 1] + y,
-                sums[j, 2] + z,
-                sums[j, 3] + w,
-            )
-    else:
-        for i in range(len(weights)):
-            j, w = labels[i], weights[i]
-            sums[j, features] += w
-            for f in range(features):
-                sums[j, f] += w * points[f, i]
-    for j in range(len(centers)):
+        length = 0.0
         for f in range(features if sums[j, features] > 0 else 0):
             mean = sums[j, f] / sums[j, features]
-            centers[j, f] = mean + (step - 1) * (mean - centers[j, f]) if step != 1 else mean
+            centers[j, f] = mean + (step - 1) * (mean - centers[j, f])
+            length += mean * mean
+        for f in range(features if on_sphere and length else 0):
+            centers[j, f] /= math.sqrt(length) + TINY
 
 
-@summing
-def _normalize(centers: Floats) -> None:
-    for j in range(len(centers)):
-        length = math.sqrt(dot(centers[j], centers[j])) + TINY
-        for f in range(centers.shape[1]):
-            centers[j, f] /= length
-
-
-@summing
-def _group(points: Floats, weights: Floats, labels: Bytes, grouped: Floats, ends: Floats) -> None:
-    """Sort points, and their weights in a last row, by label. ``ends`` gets where each label ends."""
-    clear(ends)
+@routine
+def _group(points: Floats, weights: Floats, labels: Bytes, grouped: Floats, ends: Indices) -> None:
+    """Sort points and their weights by label, into whole lanes. ``ends`` gets where each ends."""
+    features, place = len(points), 0
+    for j in range(len(ends)):
+        ends[j] = 0
     for i in range(len(weights)):
-        ends[labels[i] + 1] += 1
-    for j in range(1, len(ends)):
-        ends[j] += ends[j - 1]
-    for i in range(len(weights)):
-        place = np.uint64(ends[labels[i]])
         ends[labels[i]] += 1
-        grouped[len(points), place] = weights[i]
-        for f in range(len(points)):
-            grouped[f, place] = points[f, i]
+    for j in range(len(ends)):
+        ends[j], place = place, place + (ends[j] + WIDTH - 1) // WIDTH * WIDTH
+    for i in range(len(weights)):
+        own = np.uint64(ends[labels[i]])
+        ends[labels[i]] += 1
+        grouped[features, own] = weights[i]
+        for f in range(features):
+            grouped[f, own] = points[f, i]
+    for j in range(len(ends)):
+        while ends[j] % WIDTH:
+            for f in range(features + 1):
+                grouped[f, ends[j]] = grouped[f, ends[j] - 1] if f < features else 0.0
+            ends[j] += 1
 
 
 @cache
@@ -89,51 +72,64 @@ def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[...
         costs: Floats,
         sums: Floats,
         work: Floats,
+        marks: Indices,
     ) -> None:
-        """Iterate on each start, and leave its total cost in the last row of ``work``."""
-        run, rounds, previous, step = 0, limit, math.inf, 1.0
+        """Iterate on each start, and leave its total cost after those of the points."""
+        (features, n), k = points.shape, starts.shape[1]
+        run, rounds, previous = 0, limit, math.inf
         while run < len(starts):
-            centers, start = starts[run], 0
-            while start < len(labels):
-                least, found = costs[start : start + _BLOCK], labels[start:]
-                out = work[0, : len(least)]
-                for j in range(len(centers)):
-                    cost(points, start, centers[j], p, out)
-                    for i in range(len(out)):
-                        closer = (out[i] < least[i]) | (j == 0)
-                        least[i] = out[i] if closer else least[i]
-                        found[i] = j if closer else found[i]
-                start += _BLOCK
-            total = work[-1, run] = dot(costs, weights)
+            centers, weighted, afresh = starts[run], full(0.0), previous == math.inf
+            # Means are kept up by moving only the points that change sides.
+            following = rule is None and rounds > 0
+            for j in range(k if following and afresh else 0):
+                for f in range(features + 1):
+                    sums[j, f] = 0.0
+            for i in range(0, n, WIDTH):
+                least, found = full(math.inf), full(0)
+                for j in range(k):
+                    own = cost(points, i, centers[j], p)
+                    least, found = min(own, least), where(own < least, j, found)
+                weighted += least * load(weights, i)
+                store(costs[:n], i, least)
+                if following:
+                    moved = bits(convert(found, np.uint8) != load(labels, i)) | -afresh
+                    moved &= (1 << min(n - i, WIDTH)) - 1
+                    store(marks, 0, found)
+                    while moved:
+                        lane, moved = first_bit(moved), moved & moved - 1
+                        point = np.uint64(i + lane)
+                        w, new = weights[point], np.uint8(marks[np.uint8(lane)])
+                        old = np.uint8(k) if afresh else labels[point]
+                        for f in range(features + 1):
+                            share = w * points[f, point] if f < features else w
+                            sums[new, f] += share
+                            sums[old, f] -= share
+                store(labels, i, found)
+            reached = costs[n + run] = total(weighted)
             if not rounds:
-                run, rounds, previous, step = run + 1, limit, math.inf, 1.0
+                run, rounds, previous = run + 1, limit, math.inf
                 continue
-            rounds, previous = rounds - 1 if total * (1 + tolerance) < previous else 0, total
+            rounds = rounds - 1 if reached * (1 + tolerance) < previous else 0
+            previous = reached
             if rule is None:
-                _move_to_means(points, weights, labels, centers, step if rounds else 1.0, sums)
-                if on_sphere:
-                    _normalize(centers)
-                elif tolerance:
-                    step = _OVERSHOOT
+                plain = afresh or on_sphere or not rounds or not tolerance
+                _move_to_means(centers, sums, 1.0 if plain else _OVERSHOOT, on_sphere)
             else:
-                ends = work[4, : len(centers) + 1]
-                _group(points, weights, labels, sums, ends)
-                for j in range(len(centers)):
-                    first, last = int(ends[j - 1]) if j else 0, int(ends[j])
-                    if last > first:
-                        rule(sums, first, sums[len(points), first:last], centers[j], p, work)
+                _group(points, weights, labels, sums, marks[:k])
+                for j in range(k):
+                    span = range(marks[j - 1] if j else 0, marks[j], WIDTH)
+                    if span.stop > span.start:
+                        rule(sums, span, centers[j], p, math.sqrt(tolerance) / 2, work)
 
     return kernel(lloyd, cost, rule, on_sphere)
 
 
 def nearest(points: Floats, centers: Floats, metric: Metric, p: float) -> tuple[Bytes, Floats]:
     """Return the index of each point's nearest centre, the first if several tie, and its cost."""
-    labels, costs = np.empty(points.shape[1], np.uint8), np.empty(points.shape[1])
+    labels, costs = np.empty(points.shape[1], np.uint8), np.empty(points.shape[1] + 1)
     lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
-    lloyd(
-        points, _NOTHING, centers[None], p, 0.0, 0, labels, costs, _NO_ROWS, np.empty((2, _BLOCK))
-    )
-    return labels, costs
+    lloyd(points, _NOTHING, centers[None], p, 0.0, 0, labels, costs, _NO_ROWS, _NO_ROWS, _NO_MARKS)
+    return labels, costs[:-1]
 
 
 def descend(
@@ -145,14 +141,15 @@ def descend(
     """
     points, weights = cloud
     (features, n), (runs, k, _) = points.shape, starts.shape
-    labels, costs = np.empty(n, np.uint8), np.empty(n)
+    labels, costs, marks = np.empty(n, np.uint8), np.empty(n + runs), np.empty(k + WIDTH, np.intp)
     if metric.center is None:
-        sums, work = np.empty((k, features + 1)), np.empty((2, _BLOCK + runs))
+        sums, work = np.zeros((k + 1, features + 1)), _NO_ROWS
     else:
-        sums, work = np.empty((features + 1, n)), np.empty((6, 2 * n + _BLOCK + runs))
+        room = n + k * WIDTH
+        sums, work = np.empty((features + 1, room)), np.empty((2, 2 * room + features))
     lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
-    lloyd(points, weights, starts, p, tolerance, rounds, labels, costs, sums, work)
-    return work[-1, :runs].tolist()
+    lloyd(points, weights, starts, p, tolerance, rounds, labels, costs, sums, work, marks)
+    return costs[n:].tolist()
 
 
 @cache
@@ -160,34 +157,37 @@ def _seed(cost: Cost) -> Callable[..., None]:
     def seed(
         points: Floats, weights: Floats, luck: Floats, p: float, starts: Floats, work: Floats
     ) -> None:
-        n, k = len(weights), starts.shape[1]
-        least, running, trial, best = work[0, :n], work[1, :n], work[2, :n], work[3, :n]
-        candidate = work[4, : len(points)]
+        """``work`` has three rows of weighted costs, which take turns, and one for a candidate."""
+        (features, n), k = points.shape, starts.shape[1]
+        candidate, best, lowest = work[3, :features], 0, math.inf
         for turn in range(len(starts) * k):
-            run, j, total, lowest = turn // k, turn % k, 0.0, math.inf
-            for i in range(n):
-                least[i] = best[i] if j else math.inf
-                total += weights[i] * (best[i] if j else 1.0)
-                running[i] = total
+            run, j = turn // k, turn % k
+            least, mass, trial = best, lowest, (best + 1) % 3
+            if not j:
+                masses = full(0.0)
+                for i in range(0, n, WIDTH):
+                    masses += load(weights, i)
+                    store(work, (least, i), load(weights, i))
+                mass = total(masses)
             for attempt in range(luck.shape[2] if j else 1):
-                low, high = 0, n - 1
-                while low < high:
-                    middle = (low + high) >> 1
-                    if running[middle] > luck[run, j, attempt] * total:
-                        high = middle
+                left, chosen, step = luck[run, j, attempt] * mass, 0, WIDTH
+                while step:  # Walk to the drawn point, by whole lanes and then by points.
+                    part = total(load(work, (least, chosen))) if step > 1 else work[least, chosen]
+                    if part <= left and chosen + step < n:
+                        left, chosen = left - part, chosen + step
                     else:
-                        low = middle + 1
-                for f in range(len(points)):
-                    candidate[f] = points[f, low]
-                cost(points, 0, candidate, p, trial)
-                for i in range(n):
-                    trial[i] = min(trial[i], least[i])
-                reached = dot(trial, weights)
-                if reached < lowest or not attempt:
-                    lowest = reached
-                    for i in range(n):
-                        best[i] = trial[i]
-                    for f in range(len(points)):
+                        step //= WIDTH
+                for f in range(features):
+                    candidate[f] = points[f, chosen]
+                masses = full(0.0)
+                for i in range(0, n, WIDTH):
+                    own = load(weights, i) * cost(points, i, candidate, p)
+                    own = min(own, load(work, (least, i))) if j else own
+                    masses += own
+                    store(work, (trial, i), own)
+                if total(masses) < lowest or not attempt:
+                    best, lowest, trial = trial, total(masses), 3 - least - trial
+                    for f in range(features):
                         starts[run, j, f] = candidate[f]
 
     return kernel(seed, cost)
@@ -196,4 +196,4 @@ def _seed(cost: Cost) -> Callable[..., None]:
 def seed_centers(cloud: Cloud, starts: Floats, metric: Metric, p: float, luck: Floats) -> None:
     """Fill ``starts`` by greedy k-means++. ``luck`` is uniform, with shape (starts, k, attempts)."""
     points, weights = cloud
-    _seed(metric.cost)(points, weights, luck, p, starts, np.empty((5, max(points.shape))))
+    _seed(metric.cost)(points, weights, luck, p, starts, np.empty((4, max(points.shape) + WIDTH)))

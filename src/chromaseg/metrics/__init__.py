@@ -7,10 +7,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from chromaseg.jit import Floats
+from chromaseg.lanes import Lanes
 from chromaseg.metrics import centers, cie, costs
 
-Cost: TypeAlias = Callable[[Floats, int, Floats, float, Floats], None]
-CenterRule: TypeAlias = Callable[[Floats, int, Floats, Floats, float, Floats], None]
+Cost: TypeAlias = Callable[[Floats, int, Floats, float], Lanes]
+CenterRule: TypeAlias = Callable[[Floats, range, Floats, float, float, Floats], None]
 
 DEFAULT_P = 5.0
 MAX_P = 16.0

@@ -1,133 +1,116 @@
 """The centre that lowers each cost, where the mean does not.
 
-``rule(points, start, w, center, p, work)`` moves ``center`` for the cluster whose ``len(w)`` points
-begin at ``start``, and never raises its cost. ``work`` has four rows of scratch space, each longer
-than twice the cluster and than the number of features.
+``rule(points, span, center, p, slack, work)`` moves ``center`` for the cluster in the columns
+``span`` of ``points``, whose last row holds the weights, and never raises its cost. A span is whole
+lanes, filled up with points of no weight. A rule may stop once the pulls from the two sides differ by
+no more than ``slack`` of their sum. ``work`` has two rows, each longer than twice the cluster and
+than the number of features.
 """
 
 import math
 
-from chromaseg.jit import Floats, helper, summing
+from chromaseg.jit import Floats, routine
+from chromaseg.lanes import WIDTH, feature, full, highest, load, lowest, store, total, where
 from chromaseg.metrics import costs
 from chromaseg.metrics.costs import TINY, canberra_term, power
 
-_BINS = 24
 
-
-@summing
-def dot(x: Floats, w: Floats) -> float:
-    total = 0.0
-    for i in range(len(w)):
-        total += w[i] * x[i]
-    return total
-
-
-@summing
-def total(w: Floats) -> float:
-    result = 0.0
-    for i in range(len(w)):
-        result += w[i]
-    return result
-
-
-@helper
-def _ends(x: Floats, n: int) -> tuple[float, float]:
-    low = high = x[0]
-    for i in range(n):
-        low, high = min(low, x[i]), max(high, x[i])
-    return low, high
-
-
-@summing
-def _median(work: Floats, n: int) -> float:
-    """Return the median of ``work[0, :n]`` under the weights ``work[1, :n]``, destroying both."""
-    x, w, bins = work[0], work[1], work[2]
-    wanted = total(w[:n]) / 2
+@routine
+def _median(x: Floats, w: Floats, span: range, guess: float, slack: float) -> float:
+    """Return the weighted median, by closing a bracket on it from a guess."""
+    low, high, low_excess, high_excess = -math.inf, math.inf, 0.0, 0.0
+    first_cost, turn = math.inf, 0
     while True:
-        low, high = _ends(x, n)
-        if high - low < TINY:
-            return low
-        scale = (_BINS - 0.5) / (high - low)
-        costs.clear(bins[:_BINS])
-        for i in range(n):
-            bins[int((x[i] - low) * scale)] += w[i]
-        chosen = 0
-        while chosen < _BINS - 1 and (bins[chosen] < wanted or bins[chosen] == 0):
-            wanted -= bins[chosen]
-            chosen += 1
-        kept = 0
-        for i in range(n):
-            value = x[i]
-            x[kept], w[kept] = value, w[i]
-            kept += int((value - low) * scale) == chosen
-        n = kept
+        below = above = weights = distances = full(0.0)
+        left, right = full(-math.inf), full(math.inf)
+        for i in span:
+            value, weight = load(x, i), load(w, i)
+            below = where(value < guess, below + weight, below)
+            above = where(value > guess, above + weight, above)
+            left = where(value < guess, max(left, value), left)
+            right = where(value > guess, min(right, value), right)
+            weights += weight
+            distances += weight * abs(value - guess)
+        under, over, half, cost = total(below), total(above), total(weights) / 2, total(distances)
+        excess, first_cost = max(under, over) - half, first_cost if turn else cost
+        if excess <= 0 or (excess <= slack * half and cost <= first_cost):
+            return guess
+        if under > over:
+            high, high_excess = highest(left), excess
+        else:
+            low, low_excess = lowest(right), excess
+        if low >= high:
+            return high
+        turn += 1
+        if high - low == math.inf:  # A bell curve would have its median this far away.
+            guess += math.copysign(0.8 * cost * excess / half / half * turn * turn, over - under)
+        else:
+            share = 0.5 if turn % 4 == 0 else low_excess / (low_excess + high_excess)
+            guess = low + share * (high - low)
+        guess = min(max(guess, low), high)
 
 
-@summing
+@routine
 def cityblock(
-    points: Floats, start: int, w: Floats, center: Floats, p: float, work: Floats
+    points: Floats, span: range, center: Floats, p: float, slack: float, work: Floats
 ) -> None:
     """The weighted median of each feature."""
     for f in range(len(center)):
-        x = points[f, start:]
-        for i in range(len(w)):
-            work[0, i], work[1, i] = x[i], w[i]
-        center[f] = _median(work, len(w))
+        center[f] = _median(points[f], points[-1], span, center[f], slack)
 
 
-@summing
+@routine
 def chebyshev(
-    points: Floats, start: int, w: Floats, center: Floats, p: float, work: Floats
+    points: Floats, span: range, center: Floats, p: float, slack: float, work: Floats
 ) -> None:
-    """The exact minimum along each feature in turn, then one step in all of them together."""
-    n = len(w)
-    others = work[3, :n]
-    for f in range(len(center)):
-        costs.clear(others)
-        for g in range(len(center)):
-            x, c = points[g, start:], center[g]
-            for i in range(n if g != f else 0):
-                others[i] = max(abs(x[i] - c), others[i])
-        x, upper, upper_weights = points[f, start:], work[0, n:], work[1, n:]
-        for i in range(n):
-            work[0, i], work[1, i] = x[i] - others[i], w[i]
-        for i in range(n):
-            upper[i], upper_weights[i] = x[i] + others[i], w[i]
-        center[f] = _median(work, 2 * n)
-    _chebyshev_joint_step(points, start, w, center, work)
+    """The minimum along each feature in turn, then one step in all of them together."""
+    features = len(center)
+    for f in range(features):
+        place = 0
+        for i in span:
+            others = full(0.0)
+            for g in range(features):
+                if g != f:
+                    others = max(abs(feature(points, g, i) - center[g]), others)
+            x, w = feature(points, f, i), feature(points, features, i)
+            for end in x - others, x + others:
+                store(work, (0, place), end)
+                store(work, (1, place), w)
+                place += WIDTH
+        center[f] = _median(work[0], work[1], range(0, place, WIDTH), center[f], slack / features)
+    _chebyshev_joint_step(points, span, center, work[0], work[1, :features])
 
 
-@summing
+@routine
 def _chebyshev_joint_step(
-    points: Floats, start: int, w: Floats, center: Floats, work: Floats
+    points: Floats, span: range, center: Floats, direction: Floats, trial: Floats
 ) -> None:
     """Descend a softened maximum. Single features stall where several residuals tie, as in greys."""
-    n, features = len(w), len(center)
-    distances, shares, direction, trial = work[0, :n], work[1, :n], work[2], work[3, :features]
-    costs.chebyshev(points, start, center, 0.0, distances)
-    current = dot(distances, w)
-    costs.clear(shares)
+    features, weighted, weights = len(center), full(0.0), full(0.0)
     for f in range(features):
-        x, c = points[f, start:], center[f]
-        for i in range(n):
-            shares[i] += power(abs(x[i] - c) / (distances[i] + TINY), 16.0)
-    largest = TINY
+        direction[f] = 0.0
+    for i in span:
+        distance, w = costs.chebyshev(points, i, center, 0.0), feature(points, features, i)
+        weighted, weights = weighted + w * distance, weights + w
+        scale, shares = 1 / (distance + TINY), full(TINY)
+        for f in range(features):
+            shares += power(abs(feature(points, f, i) - center[f]) * scale, 16.0)
+        w /= shares
+        for f in range(features):
+            residual = feature(points, f, i) - center[f]
+            direction[f] += total(math.copysign(w * power(abs(residual) * scale, 16.0), residual))
+    current, largest = total(weighted), TINY
     for f in range(features):
-        x, c, pull = points[f, start:], center[f], 0.0
-        for i in range(n):
-            share = power(abs(x[i] - c) / (distances[i] + TINY), 16.0) / (shares[i] + TINY)
-            pull += w[i] * math.copysign(share, x[i] - c)
-        direction[f] = pull
-        largest = max(largest, abs(pull))
-    step = 2 * current / total(w) / largest
-    best = 0.0
+        largest = max(largest, abs(direction[f]))
+    step, best = 2 * current / total(weights) / largest, 0.0
     for _ in range(8):
         for f in range(features):
             trial[f] = center[f] + step * direction[f]
-        costs.chebyshev(points, start, trial, 0.0, distances)
-        cost = dot(distances, w)
-        if cost < current:
-            current, best = cost, step
+        weighted = full(0.0)
+        for i in span:
+            weighted += feature(points, features, i) * costs.chebyshev(points, i, trial, 0.0)
+        if total(weighted) < current:
+            current, best = total(weighted), step
         elif best:
             break
         step /= 2.5
@@ -135,30 +118,35 @@ def _chebyshev_joint_step(
         center[f] += best * direction[f]
 
 
-@summing
+@routine
 def minkowski(
-    points: Floats, start: int, w: Floats, center: Floats, p: float, work: Floats
+    points: Floats, span: range, center: Floats, p: float, slack: float, work: Floats
 ) -> None:
     """Newton's method on each feature, falling back on bisection of a bracket."""
     if p == 1:
-        cityblock(points, start, w, center, p, work)
+        cityblock(points, span, center, p, slack, work)
         return
     for f in range(len(center)):
-        x = points[f, start:]
-        low, high = _ends(x, len(w))
-        c, moved, tolerance = min(max(center[f], low), high), math.inf, 1e-12 * (high - low)
-        while high - low > tolerance:
-            slope = size = curvature = 0.0
-            for i in range(len(w)):
-                residual = abs(x[i] - c)
-                pull = w[i] * power(residual, p - 1)
-                slope += math.copysign(pull, x[i] - c)
-                size += pull
-                curvature += pull / (residual + TINY)
-            if abs(slope) <= 1e-7 * size:
+        least, most = full(math.inf), full(-math.inf)
+        for i in span:
+            least, most = min(least, feature(points, f, i)), max(most, feature(points, f, i))
+        low, high, first_cost = lowest(least), highest(most), math.inf
+        c, moved, resolution = min(max(center[f], low), high), math.inf, 1e-12 * (high - low)
+        while high - low > resolution:
+            slopes = pulls = curvatures = powers = full(0.0)
+            for i in span:
+                residual = feature(points, f, i) - c
+                pull = feature(points, len(center), i) * power(abs(residual), p - 1)
+                slopes += math.copysign(pull, residual)
+                pulls += pull
+                curvatures += pull / (abs(residual) + TINY)
+                powers += pull * abs(residual)
+            slope, cost = total(slopes), total(powers)
+            first_cost = cost if moved == math.inf else first_cost
+            if abs(slope) <= (1e-7 + slack * (cost <= first_cost)) * total(pulls):
                 break
             low, high = (c, high) if slope > 0 else (low, c)
-            step = slope / ((p - 1) * curvature)
+            step = slope / ((p - 1) * total(curvatures))
             if not low < c + step < high or abs(step) > 0.7 * moved:
                 step = (low + high) / 2 - c
             if c + step == c:
@@ -167,50 +155,57 @@ def minkowski(
         center[f] = c
 
 
-@summing
-def _canberra_cost(x: Floats, w: Floats, c: float) -> float:
-    cost = 0.0
-    for i in range(len(w)):
-        cost += w[i] * canberra_term(x[i], c)
-    return cost
+@routine
+def mean(points: Floats, span: range, f: int) -> float:
+    sums = weights = full(0.0)
+    for i in span:
+        w = feature(points, len(points) - 1, i)
+        sums, weights = sums + w * feature(points, f, i), weights + w
+    return total(sums) / total(weights)
 
 
-@summing
-def canberra(points: Floats, start: int, w: Floats, center: Floats, p: float, work: Floats) -> None:
+@routine
+def canberra(
+    points: Floats, span: range, center: Floats, p: float, slack: float, work: Floats
+) -> None:
     """A reweighted median of each feature, or zero if that costs less."""
     for f in range(len(center)):
-        x = points[f, start:]
-        c = center[f] if center[f] > 0 else dot(x, w) / total(w)
-        for i in range(len(w)):
-            work[0, i], work[1, i] = x[i], w[i] * x[i] / ((x[i] + c) * (x[i] + c) + TINY)
-        least = _canberra_cost(x, w, center[f])
-        for candidate in (_median(work, len(w)), 0.0):
-            cost = _canberra_cost(x, w, candidate)
-            if cost < least:
-                center[f], least = candidate, cost
-
-
-@summing
-def chi_square(
-    points: Floats, start: int, w: Floats, center: Floats, p: float, work: Floats
-) -> None:
-    """The fixed point of c ← 2c·√(mean (x / (x + c))²), which is approached from one side."""
-    weight = total(w)
-    for f in range(len(center)):
-        x, positive = points[f, start:], 0.0
-        for i in range(len(w)):
-            positive += w[i] * (x[i] > 0)
-        if 4 * positive <= weight:
+        c = center[f] if center[f] > 0 else mean(points, span, f)
+        before = after = at_zero = full(0.0)
+        for i in span:
+            x, w = feature(points, f, i), feature(points, len(center), i)
+            store(work, (0, i), w * x / ((x + c) * (x + c) + TINY))
+            before += w * canberra_term(x, center[f])
+            at_zero = where(x > 0, at_zero + w, at_zero)
+        c = _median(points[f], work[0], span, c, slack)
+        for i in span:
+            after += feature(points, len(center), i) * canberra_term(feature(points, f, i), c)
+        if total(at_zero) < min(total(before), total(after)):
             center[f] = 0.0
-            continue
-        c = center[f] if center[f] > 0 else dot(x, w) / weight
+        elif total(after) < total(before):
+            center[f] = c
+
+
+@routine
+def chi_square(
+    points: Floats, span: range, center: Floats, p: float, slack: float, work: Floats
+) -> None:
+    """Newton's method on 1 / √(mean (x / (x + c))²) = 2, whose left side is nearly linear in c."""
+    for f in range(len(center)):
+        c = center[f] if center[f] > 0 else mean(points, span, f)
         for _ in range(200):
-            squares = 0.0
-            for i in range(len(w)):
-                share = x[i] / (x[i] + c)
-                squares += w[i] * share * share
-            factor = 2 * math.sqrt(squares / weight)
-            c *= factor
-            if abs(factor - 1) < 1e-4:
+            weights = positive = squares = slopes = full(0.0)
+            for i in span:
+                x, w = feature(points, f, i), feature(points, len(center), i)
+                inverse = 1 / (x + c + TINY)
+                square = w * (x * inverse) * (x * inverse)
+                weights, positive = weights + w, where(x > 0, positive + w, positive)
+                squares, slopes = squares + square, slopes + square * inverse
+            if 4 * total(positive) <= total(weights):
+                c = 0.0
+                break
+            factor = 2 * math.sqrt(total(squares) / total(weights))
+            c = max(c + (factor - 1) * total(squares) / total(slopes), c * factor / 4)
+            if abs(factor - 1) < 1e-4 + slack / 4:
                 break
         center[f] = c

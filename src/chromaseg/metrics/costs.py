@@ -1,95 +1,83 @@
 """What k-means minimises under each metric, the CIE differences aside.
 
-``cost(points, start, center, p, out)`` fills ``out`` for the points from ``start`` on. Points have
-shape (features, n), and the loop over them is innermost, so that it vectorises.
+``cost(points, i, center, p)`` returns `chromaseg.lanes` with the costs of the points from ``i`` on.
+Points have shape (features, n). ``center`` is one point, or has that shape too and gives pairs.
 """
 
 from chromaseg.jit import Floats, helper
+from chromaseg.lanes import Lanes, feature, full
 
 TINY = 1e-300
 
 
 @helper
-def clear(out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = 0.0
-
-
-@helper
-def power(x: float, p: float) -> float:
-    """Return x**p for p below 32, by multiplication alone where p is whole."""
+def power(x: Lanes, p: float) -> Lanes:
+    """Return x**p, by multiplication alone where p is whole."""
     n = int(p)
-    result = x ** (p - n) if p > n else 1.0
-    for bit in range(5):
-        result *= x if n >> bit & 1 else 1.0
-        x *= x
+    result = x ** (p - n) if p > n else full(1.0)
+    while n:
+        if n & 1:
+            result *= x
+        x, n = x * x, n >> 1
     return result
 
 
 @helper
-def squared_euclidean(points: Floats, start: int, center: Floats, p: float, out: Floats) -> None:
+def squared_euclidean(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """Σ(x − c)²"""
-    # Three features at a time, which for colours is a single pass. Missing ones get no weight.
-    last = len(center) - 1
-    for f in range(0, last + 1, 3):
-        g, h = min(f + 1, last), min(f + 2, last)
-        x, y, z = points[f, start:], points[g, start:], points[h, start:]
-        cx, cy, cz, wy, wz = center[f], center[g], center[h], float(g - f), float(h - g)
-        for i in range(len(out)):
-            dx, dy, dz = x[i] - cx, wy * (y[i] - cy), wz * (z[i] - cz)
-            out[i] = (out[i] if f else 0.0) + dx * dx + dy * dy + dz * dz
+    cost = full(0.0)
+    for f in range(len(center)):
+        difference = feature(points, f, i) - feature(center, f, i)
+        cost += difference * difference
+    return cost
 
 
 @helper
-def cityblock(points: Floats, start: int, center: Floats, p: float, out: Floats) -> None:
+def cityblock(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """Σ|x − c|"""
-    clear(out)
+    cost = full(0.0)
     for f in range(len(center)):
-        x, c = points[f, start:], center[f]
-        for i in range(len(out)):
-            out[i] += abs(x[i] - c)
+        cost += abs(feature(points, f, i) - feature(center, f, i))
+    return cost
 
 
 @helper
-def chebyshev(points: Floats, start: int, center: Floats, p: float, out: Floats) -> None:
+def chebyshev(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """max|x − c|"""
-    clear(out)
+    cost = full(0.0)
     for f in range(len(center)):
-        x, c = points[f, start:], center[f]
-        for i in range(len(out)):
-            out[i] = max(abs(x[i] - c), out[i])
+        cost = max(abs(feature(points, f, i) - feature(center, f, i)), cost)
+    return cost
 
 
 @helper
-def minkowski(points: Floats, start: int, center: Floats, p: float, out: Floats) -> None:
+def minkowski(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """Σ|x − c|^p"""
-    clear(out)
+    cost = full(0.0)
     for f in range(len(center)):
-        x, c = points[f, start:], center[f]
-        for i in range(len(out)):
-            out[i] += power(abs(x[i] - c), p)
+        cost += power(abs(feature(points, f, i) - feature(center, f, i)), p)
+    return cost
 
 
 @helper
-def canberra_term(x: float, c: float) -> float:
+def canberra_term(x: Lanes, c: Lanes) -> Lanes:
     return abs(x - c) / (x + c + TINY)
 
 
 @helper
-def canberra(points: Floats, start: int, center: Floats, p: float, out: Floats) -> None:
+def canberra(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """Σ|x − c| / (x + c)"""
-    clear(out)
+    cost = full(0.0)
     for f in range(len(center)):
-        x, c = points[f, start:], center[f]
-        for i in range(len(out)):
-            out[i] += canberra_term(x[i], c)
+        cost += canberra_term(feature(points, f, i), feature(center, f, i))
+    return cost
 
 
 @helper
-def chi_square(points: Floats, start: int, center: Floats, p: float, out: Floats) -> None:
+def chi_square(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """Σ(x − c)² / (x + c)"""
-    clear(out)
+    cost = full(0.0)
     for f in range(len(center)):
-        x, c = points[f, start:], center[f]
-        for i in range(len(out)):
-            out[i] += (x[i] - c) * (x[i] - c) / (x[i] + c + TINY)
+        x, c = feature(points, f, i), feature(center, f, i)
+        cost += (x - c) * (x - c) / (x + c + TINY)
+    return cost

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chromaseg.jit import Floats, kernel
+from chromaseg.lanes import WIDTH, store
 from chromaseg.metrics import DEFAULT_P, Cost, checked_p, metric_named, whitening
 
 
 @cache
 def _paired(cost: Cost) -> Callable[[Floats, Floats, float, Floats], None]:
     def paired(points: Floats, others: Floats, p: float, out: Floats) -> None:
-        for i in range(len(out)):
-            cost(points, i, others[i], p, out[i : i + 1])
+        for i in range(0, len(out), WIDTH):
+            store(out, i, cost(points, i, others, p))
 
     return kernel(paired, cost)
 
@@ -54,6 +55,6 @@ def distance(
         matrix = whitening(np.atleast_2d(np.asarray(covariance, float)))
         first, second = matrix @ first, matrix @ second
     out = np.empty(first.shape[1])
-    _paired(chosen.cost)(np.array(first, order="C"), np.array(second.T, order="C"), p, out)
+    _paired(chosen.cost)(np.array(first, order="C"), np.array(second, order="C"), p, out)
     out[np.isnan(first + second).any(axis=0)] = np.nan
     return chosen.distance(out, p).reshape(shape)[()]

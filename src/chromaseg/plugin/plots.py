@@ -27,9 +27,7 @@ def _pool(result: Result, **changes: Any) -> Pool:
 def _cloud(result: Result) -> Callable[[Any], None]:
     model, view = result.model, result.application.view
     block = view.read_for_fit()[0].prepared
-    colors = colors_at(
-        block, view.prepared_range, sample_indices(block, _POINTS, np.random.default_rng(0))
-    )
+    colors = colors_at(block, view.prepared_range, sample_indices(block, _POINTS, 0))
     points, centers = model.space.points(colors), model.points.T
     names: Any = model.feature_names if model.space.whitening is None and len(points) <= 2 else None
     if len(points) > 2:

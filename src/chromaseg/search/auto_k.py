@@ -70,8 +70,7 @@ def curve_for(pool: Pool) -> KCurve:
 
     def centers_for(k: int) -> Floats:
         report("Choosing k", k - 1, MAX_AUTO_K)
-        rng = np.random.default_rng(settings.seed)
-        return cluster(Cloud(points, weights), k, metric, p, rng, settings.starts).centers
+        return cluster(Cloud(points, weights), k, metric, p, settings.seed, settings.starts).centers
 
     total = np.average(_distances(points, centers_for(1), metric, p)[0] ** 2, weights=weights)
     values, separated = {1: 0.0}, []

@@ -52,7 +52,7 @@ def is_sampled(pixels: Pixels) -> bool:
 
 def sample_places(pixels: Pixels, read: Block, count: int, seed: int) -> Indices:
     """Return the coordinates of about ``count`` of the pixels that were ``read`` for a fit."""
-    indices = sample_indices(read, count, np.random.default_rng(seed))
+    indices = sample_indices(read, count, seed)
     places, passed = [], 0
     for window in fitting_windows(pixels, seed)[0]:
         shape = shape_of(window)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chromaseg.engine.chance import uniform
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import descend, nearest, seed_centers
 from chromaseg.jit import Floats, Indices
@@ -58,7 +59,7 @@ def _by_class(
 ) -> tuple[Prototypes, Indices]:
     """Cluster each class on its own. Also returns the cluster of each painted pixel."""
     points, metric, p = space.embed(features), space.metric, space.settings.p
-    luck = np.random.default_rng(space.settings.seed).random((1, each, 3))
+    luck = uniform(space.settings.seed, 1, each, 3)
     parts: list[Floats] = []
     members = np.empty(len(classes), np.intp)
     for index in range(classes.max() + 1):
