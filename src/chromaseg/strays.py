@@ -15,8 +15,6 @@ from chromaseg.parallel import map_threads
 from chromaseg.pool import Member
 from chromaseg.space import Space
 
-# A pixel is a stray if, as part of the sample, it would make up this share of the whole cost.
-_STRAY_SHARE = 2e-3
 # A picture is taken to be 8-bit if all its values lie this near to so many different 8-bit levels.
 _NEAR_LEVEL = 0.13
 _MANY_LEVELS = 32
@@ -35,6 +33,7 @@ class Check(NamedTuple):
     centers: Floats
     common: gamut.Cells
     cost: float
+    limit: float
     seed: int
     quota: int
     """The size of each image's sample, which also bounds the strays that are kept."""
@@ -91,7 +90,7 @@ def find_strays(check: Check, member: Member) -> Strays:
     known, limit = None, math.inf
     if len(sampled) < block.count:
         known = check.common
-        limit = _STRAY_SHARE * check.cost * len(sampled) / (member.weight * block.count) + 1e-24
+        limit = check.limit + 1e-24
     labels, doubtful = Labeller(space, check.centers, value_range, known, limit).draft(block)
     census = np.zeros(check.common.shape, np.uint8)
 

@@ -5,14 +5,13 @@ of that sample, and the strays, which are far from its centres or from the cells
 stand for themselves. For plain Euclidean settings that pass has already labelled the image.
 """
 
-import math
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from chromaseg.engine import gamut
-from chromaseg.engine.kmeans import Clustering, cluster
+from chromaseg.engine.kmeans import Clustering, cluster, cluster_roughly, merging_costs
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes
@@ -26,6 +25,9 @@ _EUCLIDEAN = Settings(representation="channels")
 _MISJUDGED_SHARE = 0.01
 _FEWEST_SAMPLES = 16
 _MAX_VALUES = 1 << 22
+# A pixel is a stray if it costs this many times the mean. Other metrics and representations may
+# make far more of an outlying colour than the Euclidean survey does.
+_FAR, _FAR_FOR_OTHERS = 48, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +67,7 @@ class Survey:
             return False
         # A centre for the strays would have to be freed by merging two clusters.
         actual = sum(strays.cost for strays in self.strays)
-        mergers = ((centers[:, None] - centers) ** 2).sum(axis=2) / (1 / sizes[:, None] + 1 / sizes)
-        if actual < mergers.min(initial=math.inf, where=mergers > 0) / 3:
+        if actual < merging_costs(centers, sizes).min() / 3:
             return True
         space, estimate = self.check.space, 0.0
         for sample, strays in zip(self.samples, self.strays, strict=True):
@@ -84,10 +85,9 @@ def _joined(parts: list[Cloud]) -> Cloud:
     return Cloud(np.ascontiguousarray(np.concatenate(points, axis=1)), np.concatenate(weights))
 
 
-def _sample_size(pool: Pool, plain: bool) -> int:
+def _sample_size(pool: Pool) -> int:
     """More clusters need more pixels, and a large image leaves time for them."""
-    k = pool.settings.k
-    size = max(24_000, min(k, 8) * 6000) if plain else 16_000 + 256 * min(k, 128)
+    size = 6000 * min(max(pool.settings.k, 3), 16)
     return size if pool.count < 1 << 23 else 2 * size
 
 
@@ -95,21 +95,23 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     """Survey a pool. ``plain`` says that the Euclidean clustering is wanted, and so needs care."""
     settings = pool.settings
     channels = settings.prepared_channels(pool.channels)
-    quota = max(32, min(_sample_size(pool, plain), _MAX_VALUES // channels) // len(pool.entries))
+    quota = max(32, min(_sample_size(pool), _MAX_VALUES // channels) // len(pool.entries))
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
     cloud = _joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
 
     space = Space(_EUCLIDEAN, channels)
-    k, starts = (settings.k, settings.starts) if plain else (min(settings.k, 8), 1)
-    found = cluster(cloud, k, space.metric, settings.p, settings.seed, starts)
+    if plain:
+        found = cluster(cloud, settings.k, space.metric, settings.p, settings.seed, settings.starts)
+    else:
+        found = cluster_roughly(cloud, min(settings.k, 8), space.metric, settings.p, settings.seed)
     order = luminance(found.centers.T[: pool.channels], pool.color).argsort(kind="stable")
     found = Clustering(*(part.take(order, axis=0) for part in found))
 
     census = gamut.census(cloud.points)
     common, only = gamut.with_neighbours(census > 1), samples[0] if pool.only else None
-    check = Check(
-        space, found.centers, common, float(found.costs.sum()), settings.seed, quota, only
-    )
+    cost = float(found.costs.sum())
+    limit = cost / cloud.weights.sum() * (_FAR if plain else _FAR_FOR_OTHERS)
+    check = Check(space, found.centers, common, cost, limit, settings.seed, quota, only)
     strays = list(pool.each(partial(find_strays, check), "Looking for rare colours"))
     seen = census > 0
     for one in strays:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chromaseg.engine.chance import uniform
-from chromaseg.engine.reduce import Cloud, binned, thinned
+from chromaseg.engine.levels import levels_of
+from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import descend, nearest, seed_centers
 from chromaseg.jit import Bytes, Floats
 from chromaseg.metrics import Metric
@@ -17,36 +18,11 @@ from chromaseg.progress import report
 # Up to this many points, the centres are converged on the points themselves.
 _EXACT = 10_000
 # Starts share a job until one round of it measures about this many differences.
-_JOB_WORK = 500_000
-
-
-class _Stage(NamedTuple):
-    """How far to converge on one level, and which starts go on to the next."""
-
-    tolerance: float
-    keep: int
-    within: float
-
-
-class _Effort(NamedTuple):
-    starts: int
-    stages: tuple[_Stage, ...]
-    last_tolerance: float
-
-
-def _effort(k: int, by_means: bool) -> _Effort:
-    """Means are cheap enough to follow more starts, and further, than other centres are.
-
-    With many clusters, starts differ less in cost, because their lucky and unlucky parts cancel.
-    """
-    if not by_means:
-        return _Effort(
-            min(2 + 2 * k, 14) if k <= 16 else 3, (_Stage(3e-3, 3, 0.03), _Stage(6e-4, 1, 0)), 2e-4
-        )
-    if k > 16:
-        return _Effort(max(2, 256 // k), (_Stage(2e-3, 2, 0.02), _Stage(1e-3, 1, 0)), 2e-4)
-    stages = _Stage(2e-3, 6, 0.04), _Stage(3e-4, 2, 0.008), _Stage(1e-2, 1, 0)
-    return _Effort(min(2 + 2 * k, 20), stages, 2e-5 if k <= 5 else 1e-4)
+_JOB_WORK = 200_000
+# Above this many clusters, every start is unlucky somewhere, and swaps do more than further starts.
+_FEW_CLUSTERS = 8
+_SWAPS = 8
+_ROUGH_POINTS = 1000
 
 
 class Clustering(NamedTuple):
@@ -67,38 +43,19 @@ def _best(centers: Floats, costs: list[float], count: int, within: float) -> Flo
     return centers.take(kept[:count], axis=0)
 
 
-def _levels(cloud: Cloud, k: int, metric: Metric) -> list[Cloud]:
-    """Return ever finer stand-ins for a cloud."""
-    features, n = cloud.points.shape
-    target = 40 + 20 * min(k, 16) + 8 * max(0, k - 16)
-    if n <= 2 * target:
-        return [cloud] * 3
-    if features > 3 or metric.exact_zeros:
-        return thinned(
-            cloud,
-            3 * target,
-            12 * target,
-            max(_EXACT if metric.center is None or n <= _EXACT else 4000, 16 * target),
-        )
-    levels = binned(cloud, target, 5 * (120 / max(120, target)) ** 0.35)
-    if n > _EXACT and metric.smooth:
-        return levels
-    return [*levels[:2], *thinned(cloud, _EXACT + 16 * target)]
+def _luck(seed: int, starts: int, k: int) -> Floats:
+    return uniform(seed, starts, k, 2 + int(math.log(k)))
 
 
 def cluster(
-    cloud: Cloud,
-    k: int,
-    metric: Metric,
-    p: float,
-    seed: int,
-    starts: int | None = None,
+    cloud: Cloud, k: int, metric: Metric, p: float, seed: int, starts: int | None = None
 ) -> Clustering:
     """Return up to ``k`` distinct centres: fewer only if the cloud has fewer distinct points."""
-    levels, by_means = _levels(cloud, k, metric), metric.center is None
-    effort = _effort(k, by_means)
-    luck = uniform(seed, starts or effort.starts, k, 2 + int(math.log(k)))
-    centers = np.empty((len(luck), k, len(cloud.points)))
+    coarse, middle, fine = levels_of(cloud, k, metric, p)
+    by_means = metric.center is None
+    if starts is None:
+        starts = max(2, min(6 + 2 * k, 160 // k))
+    luck, centers = _luck(seed, starts, k), np.empty((starts, k, len(cloud.points)))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
         def run(part: slice) -> list[float]:
@@ -106,29 +63,75 @@ def cluster(
                 seed_centers(level, centers[part], metric, p, luck[part])
             return descend(level, centers[part], metric, p, tolerance, rounds)
 
-        work = level.points.size * (k + 8 if by_means else 4 * k + 40)
-        if work * len(centers) <= _JOB_WORK:
+        work = level.points.size * (k + 4 if by_means else 4 * k + 40)
+        if len(centers) == 1 or work * len(centers) <= _JOB_WORK:
             report("Clustering")
             return run(slice(None))
         parts = jobs(len(centers), max(1, min(len(centers) + 1 >> 1, 4 * _JOB_WORK // work)))
         return [cost for costs in map_threads(run, parts, "Clustering") for cost in costs]
 
-    for index, stage in enumerate(effort.stages):
-        if index < 2 or len(centers) > 1:
-            costs = improve(levels[index], stage.tolerance, 30, seeding=index == 0)
-            centers = _best(centers, costs, stage.keep, stage.within)
-    _, sketch, finest = levels
+    # How far a level may misjudge two starts against each other.
+    doubt = max(2, metric.degree or p) / 100
+    centers = _best(centers, improve(coarse, 2e-3, 30, seeding=True), 6, 2 * doubt)
+    costs = improve(middle, 3e-4, 30)
+    centers = _best(centers, costs, 2, doubt / 4)
+    if k > _FEW_CLUSTERS:
+        centers = _swapped(middle, centers[:1], min(costs), metric, p, seed)
+    elif len(centers) > 1:
+        centers = _best(centers, improve(fine, 1e-3, 2), 1, 0)
     if len(cloud.weights) <= _EXACT:
-        sketch = finest
-        improve(finest, 5e-6 if by_means else effort.last_tolerance, 100)
-        improve(finest, 0.0 if by_means else 1e-6, 300)
+        middle = fine = cloud
+        improve(cloud, 5e-6 if by_means else 2e-4, 100)
+        improve(cloud, 0.0 if by_means else 1e-6, 300)
     else:
-        improve(finest, effort.last_tolerance, 100)
-    found = _described(sketch, centers[0], metric, p)[0]
+        improve(fine, 5e-5 if by_means else 2e-4, 100)
+    found = _described(middle, centers[0], metric, p)[0]
     # Twins can only be among clusters that cost next to nothing.
     if (found.costs > 1e-16 * found.sizes).all():
         return found
-    return _all_in_use(finest, centers[0], metric, p)
+    return _all_in_use(cloud, centers[0], metric, p)
+
+
+def cluster_roughly(cloud: Cloud, k: int, metric: Metric, p: float, seed: int) -> Clustering:
+    """Return one start on a small part of the cloud. Its centres need not be distinct."""
+    step = max(1, len(cloud.weights) // _ROUGH_POINTS)
+    part, centers = cloud.every(step), np.empty((1, k, len(cloud.points)))
+    part.weights[:] *= step
+    seed_centers(part, centers, metric, p, _luck(seed, 1, k))
+    descend(part, centers, metric, p, 1e-2, 10)
+    return _described(part, centers[0], metric, p)[0]
+
+
+def merging_costs(centers: Floats, sizes: Floats) -> Floats:
+    """Return how much joining each two clusters would add to their squared distances (Ward)."""
+    room = 1 / np.maximum(sizes, 1e-300)
+    costs = ((centers[:, None] - centers) ** 2).sum(axis=2) / (room[:, None] + room)
+    np.fill_diagonal(costs, math.inf)
+    return costs
+
+
+def _swapped(
+    cloud: Cloud, best: Floats, least: float, metric: Metric, p: float, seed: int
+) -> Floats:
+    """Move centres from the pairs that are cheapest to join into the costliest clusters."""
+    k = best.shape[1]
+    count = k // _FEW_CLUSTERS
+    for luck in uniform(seed + 1, _SWAPS, 2, k):
+        report("Clustering")
+        (centers, sizes, totals), labels, costs = _described(cloud, best[0].copy(), metric, p)
+        joins = merging_costs(centers, sizes) * (1 + luck[0, :, None] / 2)
+        passed = (costs * (totals / (totals.max() or 1))[labels] ** 2).cumsum()
+        for target in passed.searchsorted(
+            (np.arange(count) + luck[1, :count]) / count * passed[-1]
+        ):
+            pair = list(divmod(joins.argmin(), k))
+            centers[pair] = centers[pair].mean(axis=0), cloud.points[:, target]
+            joins[pair] = joins[:, pair] = math.inf
+        if (cost := descend(cloud, centers[None], metric, p, 1e-3, 30)[0]) < least:
+            best, least = centers[None], cost
+        else:
+            count = max(1, count // 2)
+    return best
 
 
 def _described(

@@ -1,11 +1,12 @@
 """Many weighted points to few: the means of grid cells, or a weighted draw."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from chromaseg.jit import Floats, Indices, Values, kernel
-from chromaseg.lanes import WIDTH, full, load, store, view
+from chromaseg.lanes import WIDTH, full, load, store, view, where
 
 _FINEST = 2.0**-20
 _PROBE = 1024
@@ -20,20 +21,31 @@ class Cloud(NamedTuple):
     points: Floats
     weights: Floats
 
+    def every(self, step: int) -> "Cloud":
+        """Return every ``step``-th point, with its own weight."""
+        return Cloud(self.points[:, ::step].copy(), self.weights[::step].copy())
+
 
 @kernel
 def _merge(
-    points: Floats, weights: Floats, scale: float, slots: Values, keys: Values, cells: Floats
+    points: Floats,
+    weights: Floats,
+    scale: float,
+    heavy: float,
+    slots: Values,
+    keys: Values,
+    cells: Floats,
 ) -> int:
-    """Count the cells that hold points, and begin ``cells`` with their means and weights, by rows.
+    """Count the cells that hold points, and begin ``cells`` with rows of their sums and weights.
 
-    ``slots`` is a hash table of cell numbers, from 1, which becomes free for the sums.
+    ``slots`` is a hash table of cell numbers from 1, followed by room for the cell of each point.
     """
     features, n = points.shape
     for i in range(0, n, WIDTH):
-        key = full(np.uint64(0))
+        key, alone = full(np.uint64(0)), load(weights, i) > heavy
         for f in range(features):
-            key = (key + view(load(points, (f, i)) * scale + _ROUNDER, np.uint64)) * _MIXER
+            x = load(points, (f, i))
+            key = (key + view(where(alone | (x == 0), x, x * scale + _ROUNDER), np.uint64)) * _MIXER
             key ^= key >> 29
         store(keys, i + 1, key * _MIXER)
     count, size = np.uint32(0), np.uint64(len(slots) - n)
@@ -58,56 +70,45 @@ def _merge(
     return count
 
 
-def merged(cloud: Cloud, step: float) -> Cloud:
-    """Replace the points in each cell of a grid by their mean."""
+def merged(cloud: Cloud, step: float, heavy: float = math.inf) -> Cloud:
+    """Replace the points in each cell of a grid by their mean, except those above a weight.
+
+    Zero is never averaged with other values: under ``canberra`` it is far from all of them.
+    """
     (features, n), slots = cloud.points.shape, np.zeros(3 * len(cloud.weights), np.uint32)
     cells = np.empty((features + 1) * n)
-    count = _merge(*cloud, 1 / step, slots, np.empty(n + 1, np.uint64), cells)
+    count = _merge(*cloud, 1 / step, heavy, slots, np.empty(n + 1, np.uint64), cells)
     cells = cells[: (features + 1) * count].reshape(-1, count)
     return Cloud(cells[:-1] / cells[-1], cells[-1])
 
 
-def binned(cloud: Cloud, target: int, refinement: float) -> list[Cloud]:
-    """Merge points on three grids, the coarsest of about ``target`` cells.
+def step_for(cloud: Cloud, cells: int) -> float:
+    """Return the step of a grid on which the bulk of a cloud fills about so many cells.
 
-    The step adapts to how the points spread, so that greys get as many cells as noise does. The
-    finest step is ``refinement`` times smaller than the coarsest.
+    It adapts to how the points spread, so that greys get as many cells as noise does.
     """
-    points, weights = cloud
-    every = max(1, len(weights) // max(_PROBE, 4 * target))
-    probe = Cloud(points[:, ::every].copy(), weights[::every].copy())
+    probe = cloud.every(max(1, len(cloud.weights) // max(_PROBE, 4 * cells)))
     width = float(probe.points.max() - probe.points.min()) or 1.0
-    step = width / target**0.45
+    step = width / cells**0.45
     for _ in range(6):
-        crowding = len(merged(probe, step).weights) / target
-        if 0.75 < crowding < 1.3:
-            break
+        crowding = len(merged(probe, step).weights) / cells
         step = max(step * crowding**0.45, width * _FINEST)
-    if crowding < 0.5:  # There are few distinct points: keep each.
-        step = width * _FINEST
-    fine = merged(cloud, max(step / refinement, width * _FINEST))
-    middle = merged(fine, max(step / refinement**0.5, width * _FINEST))
-    return [merged(middle, step), middle, fine]
+        if 0.6 < crowding < 1.6:
+            break
+    return step if crowding > 0.5 else width * _FINEST  # Few distinct points are all kept.
 
 
 def draw(importance: Floats, count: int) -> tuple[Indices, Floats]:
     """Pick about ``count`` items in proportion to importance, and give the factor on their weights."""
-    chance = np.minimum(importance * (count / importance.sum()), 1.0)
-    chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
-    return chosen, 1 / chance[chosen]
+    passed = importance.cumsum()
+    step = passed[-1] / count
+    chosen = np.unique(passed.searchsorted(np.arange(0.5, count) * step))
+    return chosen, np.maximum(step / importance[chosen], 1.0)
 
 
-def thinned(cloud: Cloud, *counts: int) -> list[Cloud]:
-    """Draw smaller clouds with the same expected costs. Outlying points are the likeliest to stay."""
+def thinned(cloud: Cloud, costs: Floats, count: int) -> Cloud:
+    """Draw a smaller cloud with the same expected costs. Costly points are the likeliest to stay."""
     points, weights = cloud
-    if len(weights) <= min(counts):
-        return [cloud] * len(counts)
-    mean = np.einsum("fn,n->f", points, weights) / weights.sum()
-    apart = sum((row - middle) ** 2 for row, middle in zip(points, mean, strict=True)) * weights
-    importance = weights / weights.sum() + apart / (apart.sum() or 1.0)
-    clouds = []
-    for count in counts:
-        chosen, factors = draw(importance, count)
-        smaller = Cloud(points.take(chosen, axis=1), weights[chosen] * factors)
-        clouds.append(smaller if count < len(weights) else cloud)
-    return clouds
+    apart = costs * weights
+    chosen, factors = draw(weights / weights.sum() + apart / (apart.sum() or 1.0), count)
+    return Cloud(points.take(chosen, axis=1), weights[chosen] * factors)

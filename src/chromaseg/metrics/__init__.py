@@ -45,10 +45,8 @@ class Metric:
     whitens: bool = False
     on_sphere: bool = False
     """Whether means must be embedded again to be centres."""
-    smooth: bool = True
-    """Whether nearby points can be replaced by their mean to find the final centres."""
-    exact_zeros: bool = False
-    """Whether zero is far from every other value, so that points must never be averaged."""
+    degree: float | None = 2
+    """The power of a small difference that the cost grows with, or None for ``p``."""
 
 
 def _the_cost(cost: Floats, p: float) -> Floats:
@@ -65,7 +63,7 @@ METRICS = {
             costs.cityblock,
             centers.cityblock,
             _the_cost,
-            smooth=False,
+            degree=1,
         ),
         Metric(
             "chebyshev",
@@ -73,7 +71,7 @@ METRICS = {
             costs.chebyshev,
             centers.chebyshev,
             _the_cost,
-            smooth=False,
+            degree=1,
         ),
         Metric(
             "minkowski",
@@ -81,6 +79,7 @@ METRICS = {
             costs.minkowski,
             centers.minkowski,
             lambda cost, p: cost ** (1 / p),
+            degree=None,
         ),
         Metric(
             "canberra",
@@ -89,7 +88,7 @@ METRICS = {
             centers.canberra,
             _the_cost,
             "non-negative",
-            exact_zeros=True,
+            degree=1,
         ),
         Metric(
             "chi-square",

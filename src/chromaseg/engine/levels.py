@@ -1,0 +1,61 @@
+"""Stand-ins for a cloud at three levels of detail, on which k-means is quick."""
+
+import math
+from typing import NamedTuple
+
+from chromaseg.engine.reduce import Cloud, merged, step_for, thinned
+from chromaseg.engine.steps import nearest
+from chromaseg.metrics import Metric
+
+# With more features than this, hardly any two points share a cell.
+_FEW_FEATURES = 12
+
+
+class Levels(NamedTuple):
+    coarse: Cloud
+    middle: Cloud
+    fine: Cloud
+
+
+class _Rung(NamedTuple):
+    """How to make a level from the next finer one."""
+
+    grids: tuple[float, ...]
+    """The grids to merge on in turn, as how many times finer each is than the probe's."""
+    detail: float = 0.0
+    """A point is merged no further once it outweighs one of this many equal shares."""
+
+
+def _ladder(k: int, degree: float) -> tuple[int, tuple[_Rung, ...]]:
+    """Return the cells of the probe, and the rungs from fine to coarse.
+
+    The lower the power of a distance in the cost, the more of the cost lies in dense colours such
+    as glass, and the higher, the more in outlying ones. The detail goes where the cost is.
+    """
+    if degree < 1.5:
+        return 20 + 10 * k, (_Rung((32,)), _Rung((16, 8, 4), 2000), _Rung((4, 2), 400))
+    if degree > 2.5:
+        return 40 + 16 * k, (_Rung((6,)), _Rung((2.5,)), _Rung((1,)))
+    many = max(k, 8)
+    return 20 + 12 * k, (_Rung((6,)), _Rung((2,), 125 * many), _Rung((2, 1), 25 * many))
+
+
+def levels_of(cloud: Cloud, k: int, metric: Metric, p: float) -> Levels:
+    """Merge nearby points into their means, and draw from them where that leaves too many."""
+    cells, rungs = _ladder(k, metric.degree or p)
+    if len(cloud.weights) <= 2 * cells:
+        return Levels(cloud, cloud, cloud)
+    total, levels = cloud.weights.sum(), [cloud] * 3
+    if len(cloud.points) <= _FEW_FEATURES:
+        step = step_for(cloud, cells)
+        for index, (grids, detail) in enumerate(rungs):
+            for grid in grids:
+                cloud = merged(cloud, step / grid, total / detail if detail else math.inf)
+            levels[2 - index] = cloud
+    for index, most in enumerate((12 * cells + 200, 48 * cells + 800)):
+        if len((level := levels[index]).weights) > most:
+            middle = (level.points * level.weights).sum(axis=1) / total
+            levels[index] = thinned(
+                level, nearest(level.points, middle[None], metric, p)[1], most // 2
+            )
+    return Levels(*levels)
