@@ -4,6 +4,7 @@ import colorsys
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
 
 UNCLASSIFIED = "unclassified"
@@ -48,6 +49,7 @@ def distinct_color(label: int) -> str:
     )
 
 
+@cache
 def cluster_class(cluster: int) -> PixelClass:
     """Return the class of a cluster that has not been named."""
     return PixelClass(cluster, f"cluster {cluster}", (cluster,), distinct_color(cluster))

@@ -42,8 +42,8 @@ def routine(function: F) -> F:
 
 
 @cache
-def _checksum(folder: Path, pattern: str) -> str:
-    return f"{zlib.crc32(b''.join(map(Path.read_bytes, sorted(folder.glob(pattern))))):x}"
+def _checksum(folder: Path) -> str:
+    return f"{zlib.crc32(b''.join(map(Path.read_bytes, sorted(folder.glob('*.py'))))):x}"
 
 
 def kernel(function: F, *variant: Any) -> F:
@@ -52,9 +52,9 @@ def kernel(function: F, *variant: Any) -> F:
     numba checks its cache against the kernel's own file alone, so the name that it files the kernel
     under also carries checksums of `lanes`, and of the folder of each helper in ``variant``.
     """
-    for part in *variant, _checksum(Path(__file__).parent, "lanes.py"):
+    for part in *variant, _checksum(Path(__file__).with_name("lanes")):
         if callable(part):
-            part = f"{part.__name__}_{_checksum(Path(part.__code__.co_filename).parent, '*.py')}"
+            part = f"{part.__name__}_{_checksum(Path(part.__code__.co_filename).parent)}"
         function.__qualname__ += f"_{part}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable: compile in each process instead.

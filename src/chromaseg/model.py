@@ -1,7 +1,7 @@
 """A fitted model: it labels any image, and never refits."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -45,7 +45,7 @@ class Model:
     """Each cluster's share of the fitted pixels, likewise."""
     seen: gamut.Cells
     classes: tuple[PixelClass, ...]
-    cleanup: Cleanup = field(default_factory=Cleanup)
+    cleanup: Cleanup = Cleanup()  # noqa: RUF009 (it is frozen)
 
     def __post_init__(self) -> None:
         for array in (self.points, self.colors, self.shares, self.seen):
@@ -228,11 +228,10 @@ class Model:
         view = View(pixels, value_range, self.settings, zoom_between(self.spacing, pixels.spacing))
         known = self._known if unclassified else None
         labeller = Labeller(self.space, self.points.copy(), view.prepared_range, known)
-        class_of = np.arange(self.k + 1, dtype=np.uint8)
-        for entry in self.classes:
-            class_of[list(entry.clusters)] = entry.label
-        renumbered = (class_of != np.arange(self.k + 1)).any()
-        return Application(view, labeller, class_of if renumbered else None, self.plan(pixels))
+        label_of = {cluster: entry.label for entry in self.classes for cluster in entry.clusters}
+        table = [label_of.get(cluster, cluster) for cluster in range(self.k + 1)]
+        class_of = None if table == list(range(self.k + 1)) else np.array(table, np.uint8)
+        return Application(view, labeller, class_of, self.plan(pixels))
 
     def plan(self, pixels: Pixels) -> Plan:
         """Return the clean-up in an image's own pixels, so that sizes keep their physical meaning."""

@@ -1,18 +1,36 @@
-"""Colour to features. To add a representation, write its function and list it in the table.
+"""Colour to features. To add a representation, write its formula and list it in the table.
 
-Every function takes channels on 0-1 with shape (channels, n). None uses matrix products, whose
-rounding may depend on where a pixel lies in the array.
+A formula takes `chromaseg.lanes` of red, green and blue on 0-1, and the turn of the hue.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from chromaseg.jit import Floats, helper, kernel
+from chromaseg.lanes import (
+    WIDTH,
+    Lanes,
+    atan2,
+    cube_root,
+    inverse_fifth_root,
+    load,
+    log,
+    sin,
+    store,
+    where,
+)
+
 Planes = NDArray[np.floating[Any]]
+"""Channels or features, with shape (channels, n)."""
+
+_Triple: TypeAlias = tuple[Lanes, Lanes, Lanes]
+_Formula: TypeAlias = Callable[[Lanes, Lanes, Lanes, float], tuple[Lanes, ...]]
 
 OD_FLOOR = 0.5 / 255
 
@@ -25,8 +43,7 @@ _D65 = (0.95047, 1.0, 1.08883)
 _YCBCR_FROM_RGB = ((65.481, 128.553, 24.966), (-37.797, -74.203, 112.0), (112.0, -93.786, -18.214))
 # Ruifrok and Johnston's stain vectors, one in each row.
 _STAINS = ((0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78))
-_UNMIXING = np.linalg.inv(_STAINS).T.tolist()
-_LUMINANCE = (0.2125, 0.7154, 0.0721)
+_UNMIXING = tuple(map(tuple, np.linalg.inv(_STAINS).T.tolist()))
 
 
 @dataclass(frozen=True)
@@ -37,83 +54,15 @@ class Context:
     white: tuple[float, ...] | None = None
 
 
-def _mix(matrix: Sequence[Sequence[float]], planes: Planes) -> Planes:
-    columns = np.asarray(matrix, planes.dtype).T[..., None]
-    mixed = columns[0] * planes[0]
-    mixed += columns[1] * planes[1]
-    mixed += columns[2] * planes[2]
-    return mixed
-
-
 def luminance(planes: Planes, color: bool) -> Planes:
     """Return the luminance of colours, or the mean of other channels."""
-    return _mix([_LUMINANCE], planes)[0] if color else planes.mean(axis=0)
+    if not color:
+        return planes.mean(axis=0)
+    return 0.2125 * planes[0] + 0.7154 * planes[1] + 0.0721 * planes[2]
 
 
 def _same(planes: Planes, _: Context) -> Planes:
     return planes
-
-
-def hsv(rgb: Planes, context: Context) -> Planes:
-    """Return hue, saturation and value on 0-1."""
-    red, green, blue = rgb = np.maximum(rgb, 0)
-    value = rgb.max(axis=0)
-    chroma = value - rgb.min(axis=0)
-    divisor = chroma + (chroma == 0)
-    hue = np.where(
-        red == value,
-        (green - blue) / divisor,
-        np.where(green == value, 2 + (blue - red) / divisor, 4 + (red - green) / divisor),
-    )
-    hue = hue / 6 - context.hue_turn
-    return np.stack([hue - np.floor(hue), chroma / (value + (value == 0)), value])
-
-
-def _hsv_cone(rgb: Planes, _: Context) -> Planes:
-    hue, saturation, value = hsv(rgb, Context())
-    # The half-angle tangent gives both sine and cosine from one vectorised call.
-    tangent = np.tan(np.pi * hue)
-    share = saturation / (1 + tangent**2)
-    return np.stack([share * (1 - tangent**2), 2 * share * tangent, value])
-
-
-def _ycbcr(rgb: Planes, _: Context) -> Planes:
-    return (_mix(_YCBCR_FROM_RGB, rgb) + np.array([[16], [128], [128]])) / 255
-
-
-def _xyz(rgb: Planes, _: Context) -> Planes:
-    # The power 2.4, as exp and log and in place, takes a third of the time.
-    linear = np.maximum(rgb, 0)
-    linear += 0.055
-    np.log(linear, out=linear)
-    linear -= math.log(1.055)
-    linear *= 2.4
-    np.exp(linear, out=linear)
-    if (dark := rgb <= 0.04045).any():
-        linear[dark] = rgb[dark] / 12.92
-    return _mix(_XYZ_FROM_RGB, linear)
-
-
-def _lab(rgb: Planes, context: Context) -> Planes:
-    relative = _xyz(rgb, context)
-    relative *= 1 / np.array(_D65)[:, None]
-    x, y, z = curved = np.cbrt(relative)
-    if (dark := relative <= 0.008856).any():
-        curved[dark] = 7.787 * relative[dark] + 16 / 116
-    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
-
-
-def _ab(rgb: Planes, context: Context) -> Planes:
-    return _lab(rgb, context)[1:]
-
-
-def _luv(rgb: Planes, context: Context) -> Planes:
-    x, y, z = _xyz(rgb, context)
-    lightness = np.where(y > 0.008856, 116 * np.cbrt(y) - 16, 903.3 * y)
-    total = x + 15 * y + 3 * z + np.finfo(float).eps
-    white = _D65[0] + 15 * _D65[1] + 3 * _D65[2]
-    u, v = 4 * x / total - 4 * _D65[0] / white, 9 * y / total - 9 * _D65[1] / white
-    return np.stack([lightness, 13 * lightness * u, 13 * lightness * v])
 
 
 def optical_density(planes: Planes, context: Context) -> Planes:
@@ -122,9 +71,118 @@ def optical_density(planes: Planes, context: Context) -> Planes:
     return np.log10(white / np.maximum(planes, OD_FLOOR))
 
 
-def _hed(rgb: Planes, _: Context) -> Planes:
-    absorbed = np.log(np.maximum(rgb, 1e-6)) / np.log(1e-6)
-    return np.maximum(_mix(_UNMIXING, absorbed), 0)
+@helper
+def _mix(rows: tuple[tuple[float, ...], ...], a: Lanes, b: Lanes, c: Lanes) -> _Triple:
+    x, y, z = rows
+    return (
+        x[0] * a + x[1] * b + x[2] * c,
+        y[0] * a + y[1] * b + y[2] * c,
+        z[0] * a + z[1] * b + z[2] * c,
+    )
+
+
+@helper
+def _rgb(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    return red, green, blue
+
+
+@helper
+def _hsv(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    red, green, blue = max(red, 0), max(green, 0), max(blue, 0)
+    value = max(red, max(green, blue))
+    chroma = value - min(red, min(green, blue))
+    rise = where(red == value, green - blue, where(green == value, blue - red, red - green))
+    sixths = rise / where(chroma > 0, chroma, 1)
+    hue = where(red == value, sixths, where(green == value, 2 + sixths, 4 + sixths)) / 6 - turn
+    hue = where(hue < -1, hue + 2, where(hue < 0, hue + 1, hue))
+    return hue, chroma / where(value > 0, value, 1), value
+
+
+@helper
+def _hsv_cone(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    hue, saturation, value = _hsv(red, green, blue, 0.0)
+    # The cosine and sine of half the hue's angle.
+    along, across = sin(math.pi * (0.5 - hue)), sin(math.pi * min(hue, 1 - hue))
+    return saturation * (along * along - across * across), saturation * 2 * along * across, value
+
+
+@helper
+def _ycbcr(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    luma, to_blue, to_red = _mix(_YCBCR_FROM_RGB, red, green, blue)
+    return (luma + 16) / 255, (to_blue + 128) / 255, (to_red + 128) / 255
+
+
+@helper
+def _linear(value: Lanes) -> Lanes:
+    base = (value + 0.055) * (1 / 1.055)
+    third = base * inverse_fifth_root(base)  # Of the power 2.4.
+    return where(value > 0.04045, third * third * third, value * (1 / 12.92))
+
+
+@helper
+def _xyz(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    return _mix(_XYZ_FROM_RGB, _linear(red), _linear(green), _linear(blue))
+
+
+@helper
+def _perceived(relative: Lanes) -> Lanes:
+    return where(relative > 0.008856, cube_root(relative), 7.787 * relative + 16 / 116)
+
+
+@helper
+def _lab(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    x, y, z = _xyz(red, green, blue, turn)
+    x, y, z = _perceived(x * (1 / _D65[0])), _perceived(y), _perceived(z * (1 / _D65[2]))
+    return 116 * y - 16, 500 * (x - y), 200 * (y - z)
+
+
+@helper
+def _ab(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> tuple[Lanes, Lanes]:
+    return _lab(red, green, blue, turn)[1:]
+
+
+@helper
+def _luv(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    x, y, z = _xyz(red, green, blue, turn)
+    lightness = where(y > 0.008856, 116 * _perceived(y) - 16, 903.3 * y)
+    share, white = 1 / (x + 15 * y + 3 * z + 2.0**-52), _D65[0] + 15 * _D65[1] + 3 * _D65[2]
+    u, v = 4 * x * share - 4 * _D65[0] / white, 9 * y * share - 9 * _D65[1] / white
+    return lightness, 13 * lightness * u, 13 * lightness * v
+
+
+@helper
+def _absorbed(value: Lanes) -> Lanes:
+    return log(max(value, 1e-6)) * (1 / math.log(1e-6))
+
+
+@helper
+def _hed(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+    h, e, d = _mix(_UNMIXING, _absorbed(red), _absorbed(green), _absorbed(blue))
+    return max(h, 0), max(e, 0), max(d, 0)
+
+
+@cache
+def _converter(formula: _Formula, extended: bool) -> Callable[[Floats, float, Floats], None]:
+    def convert(rgb: Floats, turn: float, out: Floats) -> None:
+        for i in range(0, rgb.shape[1], WIDTH):
+            features = formula(load(rgb, (0, i)), load(rgb, (1, i)), load(rgb, (2, i)), turn)
+            for f in range(len(features)):
+                store(out, (f, i), features[f])
+        if extended:
+            for f in range(3):
+                for i in range(0, rgb.shape[1], WIDTH):
+                    x, y = load(out, (f, i)), load(out, ((f + 1) % 3, i))
+                    store(out, (3 + 2 * f, i), math.sqrt(x * x + y * y))
+                    store(out, (4 + 2 * f, i), atan2(y, x))
+
+    return kernel(convert, formula, extended)
+
+
+def _apply(formula: _Formula, count: int, rgb: Planes, context: Context) -> Planes:
+    """Return ``count`` features: any after the formula's three are their polar coordinates."""
+    out = np.empty((count, rgb.shape[1]))
+    _converter(formula, count > 3)(np.require(rgb, float, ["C", "W"]), context.hue_turn, out)
+    return out
 
 
 @dataclass(frozen=True)
@@ -150,38 +208,36 @@ class Representation:
         return tuple(self.features[0].format(index + 1) for index in range(channels))
 
 
-def _extended(plain: Representation) -> Representation:
+def _of_color(
+    name: str, summary: str, formula: _Formula, features: tuple[str, ...], **more: Any
+) -> Representation:
+    return Representation(name, summary, partial(_apply, formula, len(features)), features, **more)
+
+
+def _extended(plain: Representation, formula: _Formula) -> Representation:
     """Add the polar coordinates of each pair of features (Girish, Singh and Ralescu, 2016)."""
-    pairs = ((0, 1), (1, 2), (2, 0))
-
-    def convert(rgb: Planes, context: Context) -> Planes:
-        c = plain.convert(rgb, context)
-        polar = [(np.sqrt(c[i] ** 2 + c[j] ** 2), np.arctan2(c[j], c[i])) for i, j in pairs]
-        return np.stack([*c, *(plane for pair in polar for plane in pair)])
-
     names = plain.features
-    added = (f"{kind}({names[i]},{names[j]})" for i, j in pairs for kind in ("rho", "theta"))
+    added = (f"{kind}({names[f]},{names[f - 2]})" for f in range(3) for kind in ("rho", "theta"))
     summary = f"{plain.name.upper()} plus a radius and angle for each pair. Gains little."
-    return Representation(f"{plain.name}-extended", summary, convert, (*names, *added))
+    return _of_color(f"{plain.name}-extended", summary, formula, (*names, *added))
 
 
+_CIE = {"signed": True, "joined_scale": 0.01}
 _RGB = Representation("rgb", "Red, green and blue: fast, a sound start.", _same, ("R", "G", "B"))
-_HSV = Representation(
+_HSV = _of_color(
     "hsv",
     "Hue, saturation and value. Hue is noise on glass: prefer hsv-cone.",
-    hsv,
+    _hsv,
     ("H", "S", "V"),
 )
-_YCBCR = Representation(
-    "ycbcr", "Luma and two colour differences (BT.601).", _ycbcr, ("Y", "Cb", "Cr")
-)
+_YCBCR = _of_color("ycbcr", "Luma and two colour differences (BT.601).", _ycbcr, ("Y", "Cb", "Cr"))
 
 REPRESENTATIONS = {
     entry.name: entry
     for entry in (
         _RGB,
         _HSV,
-        Representation(
+        _of_color(
             "hsv-cone",
             "HSV with hue as a direction, so glass stays one colour. The first to try after rgb.",
             _hsv_cone,
@@ -189,29 +245,33 @@ REPRESENTATIONS = {
             signed=True,
         ),
         _YCBCR,
-        Representation(
-            "lab", "CIELAB: distances follow perceived colour.", _lab, ("L*", "a*", "b*"), True, 0.01
+        _of_color(
+            "lab", "CIELAB: distances follow perceived colour.", _lab, ("L*", "a*", "b*"), **_CIE
         ),
-        Representation(
-            "luv", "CIELUV: like lab, with more weight on colour.", _luv, ("L*", "u*", "v*"), True, 0.01
+        _of_color(
+            "luv", "CIELUV: like lab, with more weight on colour.", _luv, ("L*", "u*", "v*"), **_CIE
         ),
-        Representation("xyz", "CIE XYZ: linear light. Poor on dark stains.", _xyz, ("X", "Y", "Z")),
-        Representation("ab", "Lab without lightness. Poor on nuclei.", _ab, ("a*", "b*"), True, 0.01),
-        Representation("od", "Optical density: grows with the amount of stain.", optical_density, ("OD{}",)),
+        _of_color("xyz", "CIE XYZ: linear light. Poor on dark stains.", _xyz, ("X", "Y", "Z")),
+        _of_color("ab", "Lab without lightness. Poor on nuclei.", _ab, ("a*", "b*"), **_CIE),
         Representation(
+            "od", "Optical density: grows with the amount of stain.", optical_density, ("OD{}",)
+        ),
+        _of_color(
             "hed", "Amounts of haematoxylin, eosin and DAB.", _hed, ("haematoxylin", "eosin", "DAB")
         ),
-        *map(_extended, (_RGB, _HSV, _YCBCR)),
+        *map(_extended, (_RGB, _HSV, _YCBCR), (_rgb, _hsv, _ycbcr)),
         Representation("channels", "The image's own channels, any number.", _same, ("channel {}",)),
     )
-}  # fmt: skip
+}
 
 
 def emptiest_hue(rgb: Planes, weights: Planes) -> float:
     """Return the hue farthest from the bulk of the colours, where the circle is best cut."""
     bins = 120
-    hue = hsv(rgb, Context())[0]
-    counts = np.bincount((hue * bins).astype(int) % bins, weights, bins)
-    apart = np.abs(np.subtract.outer(np.arange(bins), np.arange(bins)))
-    crowding = (np.exp(-np.minimum(apart, bins - apart) / 2) * counts).sum(axis=1)
-    return (int(crowding.argmin()) + 0.5) / bins
+    counts = np.bincount(
+        (_HSV.convert(rgb, Context())[0] * bins).astype(np.intp), weights, bins + 1
+    )
+    counts[0] += counts[bins]
+    nearness = np.exp(-np.abs(np.arange(-bins // 2, bins // 2)) / 2)
+    around = np.concatenate([counts[bins // 2 + 1 : bins], counts[:bins], counts[: bins // 2]])
+    return (int(np.convolve(around, nearness, "valid").argmin()) + 0.5) / bins

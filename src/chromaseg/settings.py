@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Integral, Real
 
 import numpy as np
@@ -114,15 +114,19 @@ def _representation(name: str | None, metric: str, color: bool) -> str:
     return "+".join([part.name for part in parts] + [part.name for part in spatial])
 
 
-def valid_representations(metric: str, color: bool = True) -> list[str]:
-    """List the single representations that a metric can use, on a colour image or another."""
-    needs = metric_named(metric).needs
-    return [
+@cache
+def _suited(needs: str | None, color: bool) -> tuple[str, ...]:
+    return tuple(
         name
         for name, entry in REPRESENTATIONS.items()
         if (color or not entry.needs_color)
         and (name == "lab" if needs == "lab" else not (needs and entry.signed))
-    ]
+    )
+
+
+def valid_representations(metric: str, color: bool = True) -> list[str]:
+    """List the single representations that a metric can use, on a colour image or another."""
+    return list(_suited(metric_named(metric).needs, color))
 
 
 def valid_metrics(color: bool = True) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from chromaseg.image import ValueRange
 from chromaseg.jit import Floats, kernel
+from chromaseg.lanes import WIDTH, full, load, store
 from chromaseg.metrics import METRICS, Metric, whitening
 from chromaseg.representations import Context, emptiest_hue
 from chromaseg.settings import Settings
@@ -15,13 +16,12 @@ from chromaseg.settings import Settings
 @kernel
 def _multiply(matrix: Floats, features: Floats, out: Floats) -> None:
     """A matrix product whose rounding, unlike that of BLAS, is the same in any tile on any thread."""
-    for start in range(0, out.shape[1], 256):
+    for i in range(0, out.shape[1], WIDTH):
         for row in range(len(matrix)):
-            sums = out[row, start : start + 256]
+            sums = full(0.0)
             for f in range(len(features)):
-                x, factor = features[f, start:], matrix[row, f]
-                for i in range(len(sums)):
-                    sums[i] += factor * x[i]
+                sums += matrix[row, f] * load(features, (f, i))
+            store(out, (row, i), sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +77,10 @@ class Space:
         if self.spread is not None:
             features = features / self.spread[:, None]
         if self.whitening is not None:
-            whitened = np.zeros((len(self.whitening), features.shape[1]))
+            whitened = np.empty((len(self.whitening), features.shape[1]))
             _multiply(np.array(self.whitening, order="C"), np.ascontiguousarray(features), whitened)
             features = whitened
-        if self.metric.needs == "non-negative":
+        if self.metric.needs == "non-negative" and features.min(initial=0) < 0:
             features = np.maximum(features, 0)
         return np.ascontiguousarray(self.metric.embed(features))
 
@@ -113,17 +113,24 @@ def unfitted_space(settings: Settings, channels: int, value_range: ValueRange) -
     return Space(settings, channels, Context(white=white))
 
 
-def _moments(features: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return the mean and standard deviation of each feature. Rounding noise counts as none."""
+def _moments(features: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each feature's mean, standard deviation, and deviations whose squares sum to its variance.
+
+    Rounding noise counts as none.
+    """
     shares = weights / weights.sum()
     mean = np.einsum("fn,n->f", features, shares)
-    spread = np.sqrt(np.einsum("fn,n->f", (features - mean[:, None]) ** 2, shares))
-    return mean, np.where(spread > 1e-10 * (1 + np.abs(mean)), spread, 0.0)
+    deviations = features - mean[:, None]
+    deviations *= np.sqrt(shares)
+    spread = np.sqrt(np.einsum("fn,fn->f", deviations, deviations))
+    noise = spread <= 1e-10 * (1 + np.abs(mean))
+    spread[noise], deviations[noise] = 0, 0
+    return mean, spread, deviations
 
 
 def variation(features: Floats, weights: Floats) -> Floats:
     """Return each feature's coefficient of variation: standard deviation / |mean|."""
-    mean, spread = _moments(features, weights)
+    mean, spread, _ = _moments(features, weights)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(spread > 0, spread / np.abs(mean), 0.0)
 
@@ -152,11 +159,8 @@ def fit_space(space: Space, colors: Floats, weights: Floats) -> tuple[Space, Flo
             kept = [space.feature_names.index(name) for name in settings.features]
         space, features = replace(space, kept=tuple(kept)), features[kept]
     if space.metric.whitens:
-        mean, spread = _moments(features, weights)
-        scaled = (
-            (features - mean[:, None]) * np.sqrt(weights / weights.sum()) * (spread > 0)[:, None]
-        )
-        space = replace(space, whitening=_whitening_of(scaled), mean=mean)
+        mean, _, deviations = _moments(features, weights)
+        space = replace(space, whitening=_whitening_of(deviations), mean=mean)
     elif settings.standardize:
         spread = _moments(features, weights)[1]
         space = replace(space, spread=np.where(spread > 0, spread, 1.0))

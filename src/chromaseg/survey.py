@@ -15,6 +15,7 @@ from chromaseg.engine.kmeans import Clustering, cluster, cluster_roughly, mergin
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes
+from chromaseg.metrics import METRICS
 from chromaseg.pool import Pool
 from chromaseg.representations import luminance
 from chromaseg.settings import Settings
@@ -85,17 +86,16 @@ def _joined(parts: list[Cloud]) -> Cloud:
     return Cloud(np.ascontiguousarray(np.concatenate(points, axis=1)), np.concatenate(weights))
 
 
-def _sample_size(pool: Pool) -> int:
-    """More clusters need more pixels, and a large image leaves time for them."""
-    size = 6000 * min(max(pool.settings.k, 3), 16)
-    return size if pool.count < 1 << 23 else 2 * size
+def _sample_size(settings: Settings) -> int:
+    """More clusters need more pixels. Medians, which outliers do not move, need fewer."""
+    return (3000 if METRICS[settings.metric].degree == 1 else 6000) * min(max(settings.k, 3), 16)
 
 
 def survey(pool: Pool, plain: bool = False) -> Survey:
     """Survey a pool. ``plain`` says that the Euclidean clustering is wanted, and so needs care."""
     settings = pool.settings
     channels = settings.prepared_channels(pool.channels)
-    quota = max(32, min(_sample_size(pool), _MAX_VALUES // channels) // len(pool.entries))
+    quota = max(32, min(_sample_size(settings), _MAX_VALUES // channels) // len(pool.entries))
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
     cloud = _joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
 

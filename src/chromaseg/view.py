@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +61,7 @@ class View:
     settings: Settings = Settings(representation="channels")  # noqa: RUF009 (it is frozen)
     zoom: float = 1.0
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return spatial.reach(self.settings.smoothing, self.settings.spatial, self.zoom)
 

@@ -18,7 +18,7 @@ from chromaseg.progress import report
 # Up to this many points, the centres are converged on the points themselves.
 _EXACT = 10_000
 # Starts share a job until one round of it measures about this many differences.
-_JOB_WORK = 200_000
+_JOB_WORK = 300_000
 # Above this many clusters, every start is unlucky somewhere, and swaps do more than further starts.
 _FEW_CLUSTERS = 8
 _SWAPS = 8
@@ -38,7 +38,7 @@ def _best(centers: Floats, costs: list[float], count: int, within: float) -> Flo
     order = sorted(range(len(costs)), key=costs.__getitem__)
     kept = order[:1]
     for run in order[1:]:
-        if costs[kept[-1]] * 1.0005 < costs[run] < costs[kept[0]] * (1 + within):
+        if costs[kept[-1]] * 1.001 < costs[run] < costs[kept[0]] * (1 + within):
             kept.append(run)
     return centers.take(kept[:count], axis=0)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,40 +11,51 @@ from chromaseg.engine.screen import make_screen
 from chromaseg.engine.steps import nearest
 from chromaseg.image import ValueRange
 from chromaseg.jit import Bytes, Floats, Indices, Values, kernel
+from chromaseg.lanes import WIDTH, load, store
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import Block, jobs
 from chromaseg.space import Space
 
-# Enough work for each numpy call to outweigh handing over the GIL, yet little enough to stay cached.
-_BATCH_PIXELS = 12_000
-_BATCH_VALUES = 1 << 18
+# Enough work for each call to outweigh handing over the GIL, yet little enough to stay cached.
+_BATCH_PIXELS = 1 << 14
+_BATCH_VALUES = 1 << 16
 _SCREEN_PIXELS = 1 << 19
+_RUN = 256
+_NO_INDICES = np.empty(0, np.intp)
 
 
 @kernel
 def _gather(rows: Values, indices: Indices, low: float, width: float, colors: Floats) -> None:
+    """Scale the rows at ``indices``, or all the rows if there are none."""
+    channels, n = colors.shape
     # A channel at a time over a short run: many reads from memory are then under way at once.
-    for start in range(0, len(indices), 256):
-        run = indices[start : start + 256]
-        for channel in range(len(colors)):
-            out = colors[channel, start:]
-            for i in range(len(run)):
-                out[i] = rows[np.uint64(run[i]), channel]
-            for i in range(len(run)):
-                out[i] = (out[i] - low) / width
+    for start in range(0, n, _RUN):
+        for channel in range(channels):
+            out = colors[channel, start : start + _RUN]
+            if len(indices):
+                for i in range(len(out)):
+                    out[i] = rows[np.uint64(indices[np.uint64(start + i)]), channel]
+            else:
+                for i in range(len(out)):
+                    out[i] = rows[np.uint64(start + i), channel]
+            for i in range(0, len(out), WIDTH):
+                store(out, i, (load(out, i) - low) / width)
 
 
-def colors_at(block: Block, value_range: ValueRange, indices: Indices) -> Floats:
+def colors_at(block: Block, value_range: ValueRange, places: Indices | slice) -> Floats:
     """Return the pixels at flat indices, on 0-1, with shape (channels, n)."""
     low, high = value_range
-    colors = np.empty((block.channels, len(indices)))
-    _gather(block.rows, indices, low, high - low, colors)
+    rows, indices = (
+        (block.rows[places], _NO_INDICES) if isinstance(places, slice) else (block.rows, places)
+    )
+    colors = np.empty((block.channels, len(rows if isinstance(places, slice) else indices)))
+    _gather(rows, indices, low, high - low, colors)
     return colors
 
 
 def batches(count: int, channels: int) -> list[slice]:
     """Split ``count`` pixels into parts that are a good size to convert at once."""
-    return jobs(count, min(_BATCH_PIXELS, _BATCH_VALUES // channels))
+    return jobs(count, min(_BATCH_PIXELS, max(512, _BATCH_VALUES // channels)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +89,11 @@ class Labeller:
         def fill(part: slice) -> None:
             labels[part] = self.label_colors(colors_at(block, self.value_range, indices[part]))
 
-        map_threads(fill, batches(len(indices), block.channels), "Labelling")
+        map_threads(fill, self._batches(len(indices)), "Labelling")
         return labels
+
+    def _batches(self, count: int) -> list[slice]:
+        return batches(count, max(self.space.channels, self.centers.shape[1]))
 
     @property
     def _screens(self) -> bool:
@@ -86,47 +101,45 @@ class Labeller:
 
     def label(self, block: Block) -> Bytes:
         """Return the labels of a block."""
+        if not self._screens:
+            return self._exact(block).reshape(block.shape)
         labels, doubtful = self.draft(block)
-        if self._screens and len(doubtful):
-            labels.reshape(-1)[doubtful] = self.label_at(block, doubtful)
+        labels.reshape(-1)[doubtful] = self.label_at(block, doubtful)
         return labels
 
-    def draft(self, block: Block) -> tuple[Bytes, Indices]:
-        """Return labels, and the flat indices of those that may be wrong, among them every stray."""
+    def _exact(self, block: Block) -> Bytes:
         labels = np.empty(len(block.rows), np.uint8)
         valid = None if block.valid is None else block.valid.reshape(-1)
 
-        def unlabelled(part: slice) -> Indices:
-            missing = labels[part] == 0
-            if valid is not None:
-                labels[part] *= valid[part]
-                missing &= valid[part]
-            return missing.nonzero()[0] + part.start
+        def fill(part: slice) -> None:
+            places: Indices | slice = part
+            if valid is not None and not valid[part].all():
+                labels[part], places = 0, valid[part].nonzero()[0] + part.start
+            labels[places] = self.label_colors(colors_at(block, self.value_range, places))
+
+        if not lookup.pays(block, len(self.centers)):
+            map_threads(fill, self._batches(len(labels)), "Labelling")
+            return labels
+        lookup.label_by_color(block, partial(self.label_at, block), labels)
+        return labels if valid is None else np.multiply(labels, valid, out=labels)
+
+    def draft(self, block: Block) -> tuple[Bytes, Indices]:
+        """Return labels, and the flat indices of those that may be wrong, among them every stray."""
+        valid = None if block.valid is None else block.valid.reshape(-1)
+        if self._screens:
+            labels = np.empty(len(block.rows), np.uint8)
+            screen = make_screen(self.centers, self.value_range, self.known, self.limit)
+        else:
+            labels, screen = self._exact(block), lambda _, own: (own == 0).nonzero()[0]
+
+        def doubtful(part: slice) -> Indices:
+            unsure = screen(block.rows[part], labels[part]) + part.start
+            if valid is None:
+                return unsure
+            labels[part] *= valid[part]
+            return unsure[valid[unsure]]
 
         parts = jobs(len(labels), min(_SCREEN_PIXELS, max(1 << 18, len(labels) // 8)))
-        if self._screens:
-            screen = make_screen(self.centers, self.value_range, self.known, self.limit)
-
-            def screened(part: slice) -> Indices:
-                unsure = screen(block.rows[part], labels[part]) + part.start
-                if valid is None:
-                    return unsure
-                labels[part] *= valid[part]
-                return unsure[valid[unsure]]
-
-            return labels.reshape(block.shape), np.concatenate(
-                map_threads(screened, parts, "Labelling")
-            )
-
-        def fill(part: slice) -> None:
-            labels[part] = 0
-            indices = unlabelled(part)
-            labels[indices] = self.label_at(block, indices)
-
-        if lookup.suits(block):
-            lookup.label_by_color(block, lambda indices: self.label_at(block, indices), labels)
-        else:
-            map_threads(fill, batches(len(labels), block.channels), "Labelling")
         return labels.reshape(block.shape), np.concatenate(
-            map_threads(unlabelled, parts, "Labelling")
+            map_threads(doubtful, parts, "Labelling")
         )

@@ -7,18 +7,30 @@ import numpy as np
 
 from chromaseg.jit import Bytes, Values, kernel
 from chromaseg.parallel import map_threads
-from chromaseg.pixels import Block, jobs
+from chromaseg.pixels import Block, jobs, make_block
 
 _MAX_BITS = 24
-# Below this many pixels, setting the table up costs more than it saves.
-_WORTHWHILE = 1 << 14
 _JOB_PIXELS = 1 << 17
+_PROBE = 4096
+# Each colour must stand for this many pixels. In noise, the table would only miss the cache.
+_REPEATS = 4
 
 
-def suits(block: Block) -> bool:
-    values = block.values
-    small = values.dtype.kind == "u" and 8 * values.itemsize * block.channels <= _MAX_BITS
-    return small and len(block.rows) >= _WORTHWHILE
+def pays(block: Block, k: int) -> bool:
+    """Whether a table is possible, and quicker than labelling every pixel with ``k`` centres."""
+    rows, bits = block.rows, 8 * block.values.itemsize * block.channels
+    if (
+        rows.dtype.kind != "u"
+        or bits > _MAX_BITS
+        or len(rows) * (k + 8) < max(1 << bits - 1, 1 << 17)
+    ):
+        return False
+    probe = _codes(block, rows[:: max(1, len(rows) // _PROBE) | 1])
+    # As with birthdays, the coincidences among a few pixels tell how many colours there are.
+    return (
+        2 * (len(probe) - len(np.unique(probe))) * len(rows) >= _REPEATS * len(probe) ** 2
+        or bits < _MAX_BITS
+    )
 
 
 @cache
@@ -33,6 +45,12 @@ def _encode(stride: int, channels: int, bits: int) -> Callable[[Values, Values],
             codes[i] = high << 2 * channels | low
 
     return kernel(encode, stride, channels, bits)
+
+
+def _codes(block: Block, rows: Values) -> Values:
+    codes, values = np.empty(len(rows), np.uint32), make_block(rows, block.channels, None).values
+    _encode(rows.shape[1], block.channels, 8 * rows.itemsize)(values.reshape(-1), codes)
+    return codes
 
 
 @kernel
@@ -54,21 +72,18 @@ def _look_up(codes: Values, table: Bytes, labels: Bytes) -> None:
 
 def label_by_color(block: Block, label_at: Callable[[Values], Bytes], labels: Bytes) -> None:
     """Fill ``labels``, asking ``label_at(pixel indices)`` about one pixel of each colour."""
-    rows, bits = block.rows, 8 * block.values.itemsize
-    table = np.zeros(1 << bits * block.channels, np.uint8)
-
-    def codes_of(part: slice) -> Values:
-        codes = np.empty(part.stop - part.start, np.uint32)
-        _encode(rows.shape[1], block.channels, bits)(rows[part].reshape(-1), codes)
-        return codes
+    rows = block.rows
+    table = np.zeros(1 << 8 * rows.itemsize * block.channels, np.uint8)
 
     def fill(part: slice) -> None:
         # Two threads may both claim a colour. Each then writes the same label after its claim.
-        codes = codes_of(part)
+        codes = _codes(block, rows[part])
         claimed = np.empty(len(codes), np.intp)
         claimed = claimed[: _claim(codes, table, claimed)]
         table[codes.take(claimed).astype(np.intp)] = label_at(claimed + part.start)
 
     parts = jobs(len(rows), _JOB_PIXELS)
     map_threads(fill, parts, "Labelling")
-    map_threads(lambda part: _look_up(codes_of(part), table, labels[part]), parts, "Labelling")
+    map_threads(
+        lambda part: _look_up(_codes(block, rows[part]), table, labels[part]), parts, "Labelling"
+    )

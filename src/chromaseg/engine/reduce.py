@@ -36,7 +36,7 @@ def _merge(
     keys: Values,
     cells: Floats,
 ) -> int:
-    """Count the cells that hold points, and begin ``cells`` with rows of their sums and weights.
+    """Count the cells that hold points, and begin ``cells`` with rows of their means and weights.
 
     ``slots`` is a hash table of cell numbers from 1, followed by room for the cell of each point.
     """
@@ -67,6 +67,10 @@ def _merge(
             cells[cell] += w * points[f, i]
             cell += count
         cells[cell] += w
+    for f in range(features):
+        row = cells[f * count : (f + 1) * count]
+        for i in range(0, count, WIDTH):
+            store(row, i, load(row, i) / load(cells, features * count + i))
     return count
 
 
@@ -79,7 +83,7 @@ def merged(cloud: Cloud, step: float, heavy: float = math.inf) -> Cloud:
     cells = np.empty((features + 1) * n)
     count = _merge(*cloud, 1 / step, heavy, slots, np.empty(n + 1, np.uint64), cells)
     cells = cells[: (features + 1) * count].reshape(-1, count)
-    return Cloud(cells[:-1] / cells[-1], cells[-1])
+    return Cloud(cells[:-1], cells[-1])
 
 
 def step_for(cloud: Cloud, cells: int) -> float:

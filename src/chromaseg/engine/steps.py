@@ -146,7 +146,7 @@ def descend(
         sums, work = np.zeros((k + 1, features + 1)), _NO_ROWS
     else:
         room = n + k * WIDTH
-        sums, work = np.empty((features + 1, room)), np.empty((2, 2 * room + features))
+        sums, work = np.empty((features + 1, room)), np.empty((3, 2 * (room + features)))
     lloyd = _lloyd(metric.cost, metric.center, metric.on_sphere)
     lloyd(points, weights, starts, p, tolerance, rounds, labels, costs, sums, work, marks)
     return costs[n:].tolist()

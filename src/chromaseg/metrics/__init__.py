@@ -1,13 +1,14 @@
 """The distance metrics. To add one, write its cost and centre rule, and list it in the table."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from chromaseg.jit import Floats
-from chromaseg.lanes import Lanes
+from chromaseg.jit import Floats, kernel
+from chromaseg.lanes import WIDTH, Lanes, full, load, store, where
 from chromaseg.metrics import centers, cie, costs
 
 Cost: TypeAlias = Callable[[Floats, int, Floats, float], Lanes]
@@ -21,10 +22,26 @@ def _unchanged(points: Floats) -> Floats:
     return points
 
 
+@kernel
+def _normalize(points: Floats) -> None:
+    features = len(points)
+    for i in range(0, points.shape[1], WIDTH):
+        squares = full(0.0)
+        for f in range(features):
+            squares += load(points, (f, i)) * load(points, (f, i))
+        scale = 1 / math.sqrt(squares)
+        for f in range(features):
+            store(
+                points,
+                (f, i),
+                where(squares == 0, 1 / math.sqrt(features), load(points, (f, i)) * scale),
+            )
+
+
 def _unit_vectors(points: Floats) -> Floats:
     """Scale each point to length 1. A zero vector points along the grey axis."""
-    points = points + ~points.any(axis=0)
-    return points / np.sqrt((points * points).sum(axis=0))
+    _normalize(units := np.array(points, float, order="C"))
+    return units
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,28 @@
 ``rule(points, span, center, p, slack, work)`` moves ``center`` for the cluster in the columns
 ``span`` of ``points``, whose last row holds the weights, and never raises its cost. A span is whole
 lanes, filled up with points of no weight. A rule may stop once the pulls from the two sides differ by
-no more than ``slack`` of their sum. ``work`` has two rows, each longer than twice the cluster and
-than the number of features.
+no more than ``slack`` of their sum. ``work`` has three rows, each at least twice as long as the span
+and as the centre.
 """
 
 import math
 
-from chromaseg.jit import Floats, routine
-from chromaseg.lanes import WIDTH, feature, full, highest, load, lowest, store, total, where
+from chromaseg.jit import Floats, helper, routine
+from chromaseg.lanes import (
+    WIDTH,
+    Lanes,
+    feature,
+    full,
+    highest,
+    load,
+    lowest,
+    power,
+    store,
+    total,
+    where,
+)
 from chromaseg.metrics import costs
-from chromaseg.metrics.costs import TINY, canberra_term, power
+from chromaseg.metrics.costs import TINY
 
 
 @routine
@@ -63,9 +75,13 @@ def cityblock(
 def chebyshev(
     points: Floats, span: range, center: Floats, p: float, slack: float, work: Floats
 ) -> None:
-    """The minimum along each feature in turn, then one step in all of them together."""
+    """One step in all features together, then the minimum along each that is still pulled."""
     features = len(center)
+    pulls, trial = work[2, :features], work[2, features : 2 * features]
+    _soft_step(points, span, center, slack, pulls, trial)
     for f in range(features):
+        if abs(pulls[f]) < slack:
+            continue
         place = 0
         for i in span:
             others = full(0.0)
@@ -77,35 +93,35 @@ def chebyshev(
                 store(work, (0, place), end)
                 store(work, (1, place), w)
                 place += WIDTH
-        center[f] = _median(work[0], work[1], range(0, place, WIDTH), center[f], slack / features)
-    _chebyshev_joint_step(points, span, center, work[0], work[1, :features])
+        center[f] = _median(work[0], work[1], range(0, place, WIDTH), center[f], slack / 2)
 
 
 @routine
-def _chebyshev_joint_step(
-    points: Floats, span: range, center: Floats, direction: Floats, trial: Floats
+def _soft_step(
+    points: Floats, span: range, center: Floats, slack: float, pulls: Floats, trial: Floats
 ) -> None:
     """Descend a softened maximum. Single features stall where several residuals tie, as in greys."""
     features, weighted, weights = len(center), full(0.0), full(0.0)
     for f in range(features):
-        direction[f] = 0.0
+        pulls[f] = 0.0
     for i in span:
         distance, w = costs.chebyshev(points, i, center, 0.0), feature(points, features, i)
         weighted, weights = weighted + w * distance, weights + w
         scale, shares = 1 / (distance + TINY), full(TINY)
         for f in range(features):
-            shares += power(abs(feature(points, f, i) - center[f]) * scale, 16.0)
+            shares += _sixteenth_power((feature(points, f, i) - center[f]) * scale)
         w /= shares
         for f in range(features):
             residual = feature(points, f, i) - center[f]
-            direction[f] += total(math.copysign(w * power(abs(residual) * scale, 16.0), residual))
-    current, largest = total(weighted), TINY
+            pulls[f] += total(math.copysign(w * _sixteenth_power(residual * scale), residual))
+    current, weight, steepness = total(weighted), total(weights), 0.0
     for f in range(features):
-        largest = max(largest, abs(direction[f]))
-    step, best = 2 * current / total(weights) / largest, 0.0
-    for _ in range(8):
+        pulls[f] /= weight
+        steepness += pulls[f] * pulls[f]
+    step, best = 8 * current / weight, 0.0
+    for _ in range(6 if steepness > slack * slack else 0):
         for f in range(features):
-            trial[f] = center[f] + step * direction[f]
+            trial[f] = center[f] + step * pulls[f]
         weighted = full(0.0)
         for i in span:
             weighted += feature(points, features, i) * costs.chebyshev(points, i, trial, 0.0)
@@ -115,7 +131,13 @@ def _chebyshev_joint_step(
             break
         step /= 2.5
     for f in range(features):
-        center[f] += best * direction[f]
+        center[f] += best * pulls[f]
+
+
+@helper
+def _sixteenth_power(x: Lanes) -> Lanes:
+    x = x * x * (x * x)
+    return x * x * (x * x)
 
 
 @routine
@@ -174,16 +196,18 @@ def canberra(
         before = after = at_zero = full(0.0)
         for i in span:
             x, w = feature(points, f, i), feature(points, len(center), i)
-            store(work, (0, i), w * x / ((x + c) * (x + c) + TINY))
-            before += w * canberra_term(x, center[f])
+            inverse = 1 / (x + c + TINY)
+            store(work, (0, i), w * (x * inverse) * inverse)
+            before += w * abs(x - c) * inverse
             at_zero = where(x > 0, at_zero + w, at_zero)
-        c = _median(points[f], work[0], span, c, slack)
-        for i in span:
-            after += feature(points, len(center), i) * canberra_term(feature(points, f, i), c)
-        if total(at_zero) < min(total(before), total(after)):
-            center[f] = 0.0
-        elif total(after) < total(before):
-            center[f] = c
+        moved, least = _median(points[f], work[0], span, c, slack), total(before)
+        if moved != c:
+            for i in span:
+                x, w = feature(points, f, i), feature(points, len(center), i)
+                after += w * abs(x - moved) / (x + moved + TINY)
+            if total(after) < least:
+                c, least = moved, total(after)
+        center[f] = c if least < total(at_zero) else 0.0
 
 
 @routine

@@ -3,9 +3,9 @@
 import math
 
 from chromaseg.jit import Floats, helper, routine
-from chromaseg.lanes import Lanes, feature, full, total, where
+from chromaseg.lanes import Lanes, atan2, exp, feature, full, power, sin, total, where
 from chromaseg.metrics.centers import mean
-from chromaseg.metrics.costs import TINY, power
+from chromaseg.metrics.costs import TINY
 
 # K_L, K1 and K2.
 _GRAPHIC_ARTS = (1.0, 0.045, 0.015)
@@ -84,14 +84,14 @@ _COS30, _SIN30, _COS6, _SIN6, _COS63, _SIN63 = (
 
 
 @helper
-def _hue_weight(cos: Lanes, sin: Lanes) -> Lanes:
+def _hue_weight(cos1: Lanes, sin1: Lanes) -> Lanes:
     """Return T from the cosine and sine of the mean hue, by the multiple-angle formulas."""
-    cos2, sin2 = cos * cos - sin * sin, 2 * sin * cos
-    cos3, sin3 = cos2 * cos - sin2 * sin, sin2 * cos + cos2 * sin
+    cos2, sin2 = cos1 * cos1 - sin1 * sin1, 2 * sin1 * cos1
+    cos3, sin3 = cos2 * cos1 - sin2 * sin1, sin2 * cos1 + cos2 * sin1
     cos4, sin4 = cos2 * cos2 - sin2 * sin2, 2 * sin2 * cos2
     return (
         1
-        - 0.17 * (cos * _COS30 + sin * _SIN30)
+        - 0.17 * (cos1 * _COS30 + sin1 * _SIN30)
         + 0.24 * cos2
         + 0.32 * (cos3 * _COS6 - sin3 * _SIN6)
         - 0.20 * (cos4 * _COS63 + sin4 * _SIN63)
@@ -119,9 +119,9 @@ def _residuals(x: Triple, c: Triple) -> Triple:
     opposed = a1 * a2 + b1 * b2 < 0
     u, v = where(opposed, side * dv, u1 + u2), where(opposed, side * (u1 - u2), v1 + v2)
     length = math.sqrt(u * u + v * v) + TINY
-    degrees = math.atan2(v, u) * (180 / math.pi)
+    degrees = atan2(v, u) * (180 / math.pi)
     from_blue = (where(degrees < 0, degrees + 360, degrees) - 275) / 25
-    twist = math.sin(-math.pi / 3 * math.exp(-1 * from_blue * from_blue))
+    twist = sin(-math.pi / 3 * exp(-1 * from_blue * from_blue))
     rotation = _saturation(mean_chroma) * twist
 
     off_grey = (x[0] + c[0]) / 2 - 50

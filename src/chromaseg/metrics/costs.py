@@ -5,21 +5,11 @@ Points have shape (features, n). ``center`` is one point, or has that shape too 
 """
 
 from chromaseg.jit import Floats, helper
-from chromaseg.lanes import Lanes, feature, full
+from chromaseg.lanes import Lanes, feature, full, power
 
 TINY = 1e-300
-
-
-@helper
-def power(x: Lanes, p: float) -> Lanes:
-    """Return x**p, by multiplication alone where p is whole."""
-    n = int(p)
-    result = x ** (p - n) if p > n else full(1.0)
-    while n:
-        if n & 1:
-            result *= x
-        x, n = x * x, n >> 1
-    return result
+# Its cube is still above zero.
+_SMALL = 1e-90
 
 
 @helper
@@ -60,24 +50,25 @@ def minkowski(points: Floats, i: int, center: Floats, p: float) -> Lanes:
 
 
 @helper
-def canberra_term(x: Lanes, c: Lanes) -> Lanes:
-    return abs(x - c) / (x + c + TINY)
+def _ratios(points: Floats, i: int, center: Floats, squared: bool) -> Lanes:
+    """Σ|x − c| / (x + c), or the same of (x − c)². Three terms share one division, which is slow."""
+    cost, above, below = full(0.0), full(0.0), full(1.0)
+    for f in range(len(center)):
+        x, c = feature(points, f, i), feature(center, f, i)
+        term, both = (x - c) * (x - c) if squared else abs(x - c), x + (c + _SMALL)
+        above, below = above * both + term * below, below * both
+        if f % 3 == 2 or f == len(center) - 1:
+            cost, above, below = cost + above / below, full(0.0), full(1.0)
+    return cost
 
 
 @helper
 def canberra(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """Σ|x − c| / (x + c)"""
-    cost = full(0.0)
-    for f in range(len(center)):
-        cost += canberra_term(feature(points, f, i), feature(center, f, i))
-    return cost
+    return _ratios(points, i, center, False)
 
 
 @helper
 def chi_square(points: Floats, i: int, center: Floats, p: float) -> Lanes:
     """Σ(x − c)² / (x + c)"""
-    cost = full(0.0)
-    for f in range(len(center)):
-        x, c = feature(points, f, i), feature(center, f, i)
-        cost += (x - c) * (x - c) / (x + c + TINY)
-    return cost
+    return _ratios(points, i, center, True)

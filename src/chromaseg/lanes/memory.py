@@ -1,0 +1,113 @@
+"""Moving lanes from and to C-ordered arrays. Nothing is touched beyond the end of the last axis."""
+
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from chromaseg.lanes.vectors import INDEX, WIDTH, LanesType, call, converted, order, repeated
+
+
+def _access(
+    context: Any, builder: Any, signature: Any, values: Any, count: int, stored: ir.Value = None
+) -> ir.Value:
+    """Load ``count`` elements, or store them. The array and the index come first in ``values``."""
+    # Unrolling or splitting loops that are vectorised already would only cost compile time.
+    builder.function.attributes.add("optsize")
+    kind = signature.args[0]
+    array = context.make_array(kind)(context, builder, values[0])
+    index = cgutils.unpack_tuple(builder, values[1]) if kind.ndim > 1 else [values[1]]
+    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
+    first = cgutils.get_item_pointer(context, builder, kind, array, index)
+    place, out = builder.bitcast(first, vector.as_pointer()), cgutils.alloca_once(builder, vector)
+    left = builder.sub(builder.extract_value(array.shape, kind.ndim - 1), index[-1])
+    with builder.if_else(builder.icmp_signed(">=", left, left.type(count)), True) as (whole, part):
+        with whole:
+            if stored:
+                builder.store(stored, place, align=1)
+            else:
+                builder.store(builder.load(place, align=1), out)
+        with part:
+            # Far beyond the end, what is left would not fit 32 bits.
+            left = builder.select(builder.icmp_signed("<", left, left.type(0)), left.type(0), left)
+            ends = repeated(builder, builder.trunc(left, INDEX), count)
+            masked = place, INDEX(1), builder.icmp_signed("<", order(range(count)), ends)
+            if stored:
+                call(builder, "llvm.masked.store.{}.p0", vector, ir.VoidType(), stored, *masked)
+            else:
+                loaded = call(
+                    builder, "llvm.masked.load.{}.p0", vector, vector, *masked, vector(None)
+                )
+                builder.store(loaded, out)
+    return builder.load(out)
+
+
+def _index_type(array: Any) -> Any:
+    if array.layout != "C":
+        raise TypeError("Lanes need a C-ordered array.")
+    return types.UniTuple(types.intp, array.ndim) if array.ndim > 1 else types.intp
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Return the elements from an index on, along the last axis. Lanes beyond its end are 0."""
+    return LanesType(array.dtype)(array, _index_type(array)), lambda *given: _access(*given, WIDTH)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write lanes where `load` reads them, converted to the array's type."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        stored = converted(context, builder, values[2], lanes.dtype, array.dtype)
+        _access(context, builder, signature, values, WIDTH, stored)
+        return context.get_dummy_value()
+
+    return types.none(array, _index_type(array), lanes), lower
+
+
+@intrinsic
+def feature(_: Any, array: Any, row: Any, start: Any) -> Any:
+    """Return one feature: lanes of points with shape (features, n), or the number of one point."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        if array.ndim == 2:
+            index = cgutils.pack_array(builder, values[1:])
+            return _access(context, builder, signature, (values[0], index), WIDTH)
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load(builder.gep(data, [values[1]]))
+
+    found = array.dtype if _index_type(array) == types.intp else LanesType(array.dtype)
+    return found(array, types.intp, types.intp), lower
+
+
+@intrinsic(prefer_literal=True)
+def load_triples(_: Any, array: Any, index: Any, stride: Any) -> Any:
+    """Like `load`, for the first three of every ``stride`` elements. ``stride`` is a constant."""
+    step = stride.literal_value
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        mixed = _access(context, builder, signature, values, step * WIDTH)
+        orders = (order(range(first, step * WIDTH, step)) for first in range(3))
+        parts = [builder.shuffle_vector(mixed, mixed, places) for places in orders]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(LanesType(array.dtype), 3)(array, _index_type(array), stride), lower
+
+
+@intrinsic
+def all_listed(_: Any, table: Any, places: Any, start: Any) -> Any:
+    """Return whether a table of 0 and 1 has 1 at all the `WIDTH` places from ``start`` on."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> ir.Value:
+        entries = context.make_array(table)(context, builder, values[0]).data
+        own = builder.gep(context.make_array(places)(context, builder, values[1]).data, values[2:])
+        # One by one: the gather instructions of AMD's processors take twice as long.
+        listed = (builder.load(builder.gep(own, [INDEX(lane)])) for lane in range(WIDTH))
+        wide = (builder.zext(place, values[2].type) for place in listed)
+        return reduce(builder.and_, (builder.load(builder.gep(entries, [one])) for one in wide))
+
+    return table.dtype(table, places, types.intp), lower
