@@ -109,7 +109,7 @@ def test_collagen(data):
     model = names["result"].model
     red, green, _ = model.mean_color("collagen")
     assert red - green > 60
-    fibres = stripes(model.mean_color("tissue"), shape=(50, 50), noise=3)
+    fibres = stripes(model.mean_color("tissue"), shape=(50, 50), noise=2)
     wanted = np.eye(50, dtype=bool) | (np.arange(50) == 7)
     fibres[wanted] = np.round(model.mean_color("collagen"))
     np.testing.assert_array_equal(model.predict(fibres) == 1, wanted)

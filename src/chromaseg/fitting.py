@@ -57,8 +57,16 @@ def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Rank
     """Cluster the surveyed colours in the space of the settings."""
     settings, (colors, weights) = pool.settings, found.cloud()
     space, points = fit_space(space, colors, weights)
+    # Labelling takes longer here than under the plain settings, which hides a more careful search.
+    care = 2 if len(points) <= 3 and settings.k <= 8 and space.metric.degree != 1 else 1
     centers = cluster(
-        Cloud(points, weights), settings.k, space.metric, settings.p, settings.seed, settings.starts
+        Cloud(points, weights),
+        settings.k,
+        space.metric,
+        settings.p,
+        settings.seed,
+        settings.starts,
+        care,
     ).centers
     labels, own = (
         nearest(points, centers, space.metric, settings.p)[0].astype(np.intp),

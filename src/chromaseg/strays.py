@@ -83,6 +83,14 @@ def take_sample(seed: int, count: int, member: Member) -> Sample:
     )
 
 
+def _places(sampled: Indices, strays: Indices) -> Indices:
+    """Return where one rising list holds numbers of the other, searching for the fewer."""
+    if len(strays) > len(sampled):
+        return (strays.take(strays.searchsorted(sampled), mode="clip") == sampled).nonzero()[0]
+    places = sampled.searchsorted(strays)
+    return places[sampled.take(places, mode="clip") == strays]
+
+
 def find_strays(check: Check, member: Member) -> Strays:
     """Label every pixel, and set apart those that are far from the centres or in uncommon cells."""
     block, value_range, space = member.prepared, member.prepared_range, check.space
@@ -106,8 +114,7 @@ def find_strays(check: Check, member: Member) -> Strays:
 
     parts = map_threads(settle, batches(max(1, len(doubtful)), block.channels), "Labelling")
     strays, costs = map(np.concatenate, zip(*parts, strict=True))
-    places = np.minimum(sampled.searchsorted(strays), len(sampled) - 1)
-    places = places[sampled[places] == strays]
+    places = _places(sampled, strays)
     weights = np.full(len(strays), member.weight)
     if len(strays) > check.quota:
         chosen, factors = draw(costs + costs.mean() + 1e-300, check.quota)

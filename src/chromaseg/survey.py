@@ -86,16 +86,20 @@ def _joined(parts: list[Cloud]) -> Cloud:
     return Cloud(np.ascontiguousarray(np.concatenate(points, axis=1)), np.concatenate(weights))
 
 
-def _sample_size(settings: Settings) -> int:
-    """More clusters need more pixels. Medians, which outliers do not move, need fewer."""
-    return (3000 if METRICS[settings.metric].degree == 1 else 6000) * min(max(settings.k, 3), 16)
+def _sample_size(pool: Pool, plain: bool) -> int:
+    """More clusters need more pixels, and medians, which outliers do not move, need fewer.
+
+    Beside the slower labelling of a large image under other settings, more pixels cost little.
+    """
+    each = 3000 if METRICS[pool.settings.metric].degree == 1 else 6000
+    return each * min(max(pool.settings.k, 3), 16) * (1 if plain or pool.count < 1 << 20 else 2)
 
 
 def survey(pool: Pool, plain: bool = False) -> Survey:
     """Survey a pool. ``plain`` says that the Euclidean clustering is wanted, and so needs care."""
     settings = pool.settings
     channels = settings.prepared_channels(pool.channels)
-    quota = max(32, min(_sample_size(settings), _MAX_VALUES // channels) // len(pool.entries))
+    quota = max(32, min(_sample_size(pool, plain), _MAX_VALUES // channels) // len(pool.entries))
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
     cloud = _joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
 

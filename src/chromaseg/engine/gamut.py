@@ -6,7 +6,7 @@ An axis has 32 cells, 16 to the value range, and so covers half that range again
 import numpy as np
 from numpy.typing import NDArray
 
-from chromaseg.jit import Bytes, Floats, kernel
+from chromaseg.jit import Bytes, Floats, Values, kernel
 from chromaseg.lanes import WIDTH, convert, full, load, store
 
 Cells = NDArray[np.bool_]
@@ -20,8 +20,7 @@ OFFSET = 8.5
 # A colour is "well beyond" those seen when it is more than this many cells from all of them.
 REACH = 3
 
-f32 = np.float32
-_NO_COUNTS = np.empty((0, 0), np.uint8)
+_NO_COUNTS, _NO_CELLS = np.empty((0, 0), np.uint8), np.empty((0, 0), bool)
 
 
 def groups(channels: int) -> int:
@@ -29,40 +28,35 @@ def groups(channels: int) -> int:
 
 
 @kernel
-def _locate(colors: Floats, cells: NDArray[np.uint16], counts: Bytes) -> None:
+def _locate(colors: Floats, cells: Values, counts: Bytes, known: Cells, inside: Cells) -> None:
+    """Find each colour's cell in each group of channels. A short group repeats its last."""
     last, n = len(colors) - 1, colors.shape[1]
-    for group in range(len(cells)):
+    for group in range(last // 3 + 1):
         for i in range(0, n, WIDTH):
             cell = full(np.int32(0))
             for channel in range(3 * group, 3 * group + 3):
-                along = convert(load(colors, (min(channel, last), i)), f32) * PER_UNIT + OFFSET
+                along = load(colors, (channel if channel < last else last, i))
+                along = convert(along, np.float32) * PER_UNIT + OFFSET
                 cell = cell * SIDE + convert(min(max(along, 0), SIDE - 1), np.int32)
-            store(cells, (group, i), cell)
+            store(cells, i, cell)
         for i in range(n if len(counts) else 0):
-            if counts[group, cells[group, i]] < 2:
-                counts[group, cells[group, i]] += 1
-
-
-def cells_of(colors: Floats, counts: Bytes = _NO_COUNTS) -> NDArray[np.uint16]:
-    """Return the cell of each colour in each group of channels. A short group repeats its last."""
-    cells = np.empty((groups(len(colors)), colors.shape[1]), np.uint16)
-    _locate(colors, cells, counts)
-    return cells
+            if counts[group, cells[i]] < 2:
+                counts[group, cells[i]] += 1
+        for i in range(len(inside)):
+            inside[i] &= known[group, cells[i]]
 
 
 def census(colors: Floats) -> Bytes:
     """Count the colours in each cell, up to two."""
     counts = np.zeros((groups(len(colors)), CELLS), np.uint8)
-    cells_of(colors, counts)
+    _locate(colors, np.empty(colors.shape[1], np.uint16), counts, _NO_CELLS, _NO_CELLS.reshape(-1))
     return counts
 
 
 def contains(known: Cells, colors: Floats, counts: Bytes = _NO_COUNTS) -> NDArray[np.bool_]:
     """Return whether each colour lies in a known cell in every group, and add it to ``counts``."""
-    cells = cells_of(colors, counts)
-    inside = known[0].take(cells[0])
-    for table, own in zip(known[1:], cells[1:], strict=True):
-        inside &= table.take(own)
+    inside = np.ones(colors.shape[1], bool)
+    _locate(colors, np.empty(len(inside), np.uint16), counts, known, inside)
     return inside
 
 

@@ -48,10 +48,19 @@ def _luck(seed: int, starts: int, k: int) -> Floats:
 
 
 def cluster(
-    cloud: Cloud, k: int, metric: Metric, p: float, seed: int, starts: int | None = None
+    cloud: Cloud,
+    k: int,
+    metric: Metric,
+    p: float,
+    seed: int,
+    starts: int | None = None,
+    care: int = 1,
 ) -> Clustering:
-    """Return up to ``k`` distinct centres: fewer only if the cloud has fewer distinct points."""
-    coarse, middle, fine = levels_of(cloud, k, metric, p)
+    """Return up to ``k`` distinct centres: fewer only if the cloud has fewer distinct points.
+
+    ``care`` multiplies the detail in which starts are compared.
+    """
+    coarse, middle, fine = levels_of(cloud, k, metric, p, care)
     by_means = metric.center is None
     if starts is None:
         starts = max(2, min(6 + 2 * k, 160 // k))
@@ -84,12 +93,12 @@ def cluster(
         improve(cloud, 5e-6 if by_means else 2e-4, 100)
         improve(cloud, 0.0 if by_means else 1e-6, 300)
     else:
-        improve(fine, 5e-5 if by_means else 2e-4, 100)
+        improve(fine, 5e-5 if by_means and k <= _FEW_CLUSTERS else 2e-4, 100)
     found = _described(middle, centers[0], metric, p)[0]
     # Twins can only be among clusters that cost next to nothing.
     if (found.costs > 1e-16 * found.sizes).all():
         return found
-    return _all_in_use(cloud, centers[0], metric, p)
+    return _all_in_use(fine, centers[0], metric, p)
 
 
 def cluster_roughly(cloud: Cloud, k: int, metric: Metric, p: float, seed: int) -> Clustering:

@@ -40,9 +40,10 @@ def _ladder(k: int, degree: float) -> tuple[int, tuple[_Rung, ...]]:
     return 20 + 12 * k, (_Rung((6,)), _Rung((2,), 125 * many), _Rung((2, 1), 25 * many))
 
 
-def levels_of(cloud: Cloud, k: int, metric: Metric, p: float) -> Levels:
+def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Levels:
     """Merge nearby points into their means, and draw from them where that leaves too many."""
     cells, rungs = _ladder(k, metric.degree or p)
+    cells *= care
     if len(cloud.weights) <= 2 * cells:
         return Levels(cloud, cloud, cloud)
     total, levels = cloud.weights.sum(), [cloud] * 3

@@ -7,30 +7,29 @@ import numpy as np
 
 from chromaseg.jit import Bytes, Values, kernel
 from chromaseg.parallel import map_threads
-from chromaseg.pixels import Block, jobs, make_block
+from chromaseg.pixels import Block, jobs
 
 _MAX_BITS = 24
-_JOB_PIXELS = 1 << 17
+_JOB_PIXELS = 1 << 18
 _PROBE = 4096
 # Each colour must stand for this many pixels. In noise, the table would only miss the cache.
 _REPEATS = 4
 
 
+def _probe(block: Block) -> Values:
+    return np.arange(0, len(block.rows), len(block.rows) // _PROBE | 1)
+
+
 def pays(block: Block, k: int) -> bool:
     """Whether a table is possible, and quicker than labelling every pixel with ``k`` centres."""
     rows, bits = block.rows, 8 * block.values.itemsize * block.channels
-    if (
-        rows.dtype.kind != "u"
-        or bits > _MAX_BITS
-        or len(rows) * (k + 8) < max(1 << bits - 1, 1 << 17)
-    ):
+    if rows.dtype.kind != "u" or bits > _MAX_BITS or len(rows) * (k + 8) < 1 << max(bits + 1, 18):
         return False
-    probe = _codes(block, rows[:: max(1, len(rows) // _PROBE) | 1])
+    if bits < _MAX_BITS:
+        return True
     # As with birthdays, the coincidences among a few pixels tell how many colours there are.
-    return (
-        2 * (len(probe) - len(np.unique(probe))) * len(rows) >= _REPEATS * len(probe) ** 2
-        or bits < _MAX_BITS
-    )
+    codes = np.sort(_codes(block, rows[_probe(block)]))
+    return 2 * int((codes[1:] == codes[:-1]).sum()) * len(rows) >= _REPEATS * len(codes) ** 2
 
 
 @cache
@@ -48,20 +47,10 @@ def _encode(stride: int, channels: int, bits: int) -> Callable[[Values, Values],
 
 
 def _codes(block: Block, rows: Values) -> Values:
-    codes, values = np.empty(len(rows), np.uint32), make_block(rows, block.channels, None).values
-    _encode(rows.shape[1], block.channels, 8 * rows.itemsize)(values.reshape(-1), codes)
+    codes, values = np.empty(len(rows), np.uint32), rows.reshape(-1)
+    values.flags.writeable = False  # As a block's are, or it would be compiled a second time.
+    _encode(rows.shape[1], block.channels, 8 * rows.itemsize)(values, codes)
     return codes
-
-
-@kernel
-def _claim(codes: Values, table: Bytes, claimed: Values) -> int:
-    """Mark the colours that nobody has yet, and list the first pixel of each."""
-    count = 0
-    for i in range(len(codes)):
-        if not table[codes[i]]:
-            table[codes[i]], claimed[count] = 1, i
-            count += 1
-    return count
 
 
 @kernel
@@ -71,19 +60,17 @@ def _look_up(codes: Values, table: Bytes, labels: Bytes) -> None:
 
 
 def label_by_color(block: Block, label_at: Callable[[Values], Bytes], labels: Bytes) -> None:
-    """Fill ``labels``, asking ``label_at(pixel indices)`` about one pixel of each colour."""
-    rows = block.rows
+    """Fill ``labels``, asking ``label_at(pixel indices)`` only about colours without a label yet."""
+    rows, first = block.rows, _probe(block)
     table = np.zeros(1 << 8 * rows.itemsize * block.channels, np.uint8)
+    table[_codes(block, rows[first])] = label_at(first)
 
     def fill(part: slice) -> None:
-        # Two threads may both claim a colour. Each then writes the same label after its claim.
-        codes = _codes(block, rows[part])
-        claimed = np.empty(len(codes), np.intp)
-        claimed = claimed[: _claim(codes, table, claimed)]
-        table[codes.take(claimed).astype(np.intp)] = label_at(claimed + part.start)
+        # Two threads may both ask about a colour. They then write the same label.
+        codes, own = _codes(block, rows[part]), labels[part]
+        _look_up(codes, table, own)
+        if not own.min():
+            new = (own == 0).nonzero()[0]
+            own[new] = table[codes[new].astype(np.intp)] = label_at(new + part.start)
 
-    parts = jobs(len(rows), _JOB_PIXELS)
-    map_threads(fill, parts, "Labelling")
-    map_threads(
-        lambda part: _look_up(_codes(block, rows[part]), table, labels[part]), parts, "Labelling"
-    )
+    map_threads(fill, jobs(len(rows), min(_JOB_PIXELS, max(1 << 15, len(rows) // 32))), "Labelling")

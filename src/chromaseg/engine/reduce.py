@@ -71,7 +71,7 @@ def _merge(
         row = cells[f * count : (f + 1) * count]
         for i in range(0, count, WIDTH):
             store(row, i, load(row, i) / load(cells, features * count + i))
-    return count
+    return int(count)
 
 
 def merged(cloud: Cloud, step: float, heavy: float = math.inf) -> Cloud:
@@ -106,7 +106,8 @@ def draw(importance: Floats, count: int) -> tuple[Indices, Floats]:
     """Pick about ``count`` items in proportion to importance, and give the factor on their weights."""
     passed = importance.cumsum()
     step = passed[-1] / count
-    chosen = np.unique(passed.searchsorted(np.arange(0.5, count) * step))
+    hits = passed.searchsorted(np.arange(0.5, count) * step)
+    chosen = hits[np.diff(hits, prepend=-1) > 0]
     return chosen, np.maximum(step / importance[chosen], 1.0)
 
 

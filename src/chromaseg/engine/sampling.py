@@ -39,6 +39,9 @@ def sample_indices(block: Block, count: int, seed: int) -> Indices:
         if len(indices) < len(valid):
             indices -= ~valid[indices] & (indices > 0)
         return indices[valid[indices]]
+    if total > max(len(valid) // 16, 8 * count):  # It is quicker to draw more and drop the misses.
+        indices = spread_out(len(valid), count * len(valid) // total, seed)
+        return indices[valid[indices]]
     ranks, parts = spread_out(total, count, seed), jobs(len(valid))
     passed = np.cumsum([0, *(np.count_nonzero(valid[part]) for part in parts)])
     bounds = ranks.searchsorted(passed)

@@ -1,14 +1,22 @@
 """Moving lanes from and to C-ordered arrays. Nothing is touched beyond the end of the last axis."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from chromaseg.lanes.vectors import INDEX, WIDTH, LanesType, call, converted, order, repeated
+from chromaseg.lanes.vectors import (
+    INDEX,
+    WIDTH,
+    LanesType,
+    call,
+    converted,
+    operation,
+    order,
+    repeated,
+)
 
 
 def _access(
@@ -51,13 +59,13 @@ def _index_type(array: Any) -> Any:
     return types.UniTuple(types.intp, array.ndim) if array.ndim > 1 else types.intp
 
 
-@intrinsic
+@operation
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return the elements from an index on, along the last axis. Lanes beyond its end are 0."""
-    return LanesType(array.dtype)(array, _index_type(array)), lambda *given: _access(*given, WIDTH)
+    return LanesType(array.dtype)(array, _index_type(array)), partial(_access, count=WIDTH)
 
 
-@intrinsic
+@operation
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write lanes where `load` reads them, converted to the array's type."""
 
@@ -69,7 +77,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.none(array, _index_type(array), lanes), lower
 
 
-@intrinsic
+@operation
 def feature(_: Any, array: Any, row: Any, start: Any) -> Any:
     """Return one feature: lanes of points with shape (features, n), or the number of one point."""
 
@@ -84,21 +92,33 @@ def feature(_: Any, array: Any, row: Any, start: Any) -> Any:
     return found(array, types.intp, types.intp), lower
 
 
-@intrinsic(prefer_literal=True)
+@partial(operation, literal=True)
 def load_triples(_: Any, array: Any, index: Any, stride: Any) -> Any:
     """Like `load`, for the first three of every ``stride`` elements. ``stride`` is a constant."""
     step = stride.literal_value
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        mixed = _access(context, builder, signature, values, step * WIDTH)
-        orders = (order(range(first, step * WIDTH, step)) for first in range(3))
-        parts = [builder.shuffle_vector(mixed, mixed, places) for places in orders]
+        size = step * WIDTH if array.dtype.bitwidth == 8 else WIDTH
+        # LLVM shuffles well only what fits two registers, so wider elements come in pieces.
+        starts = (builder.add(values[1], values[1].type(n)) for n in range(0, step * WIDTH, size))
+        pieces = [_access(context, builder, signature, (values[0], at), size) for at in starts]
+        parts = []
+        for first in range(3):
+            wanted = range(first, step * WIDTH, step)
+            part = builder.shuffle_vector(pieces[0], pieces[0], order([n % size for n in wanted]))
+            for index, piece in enumerate(pieces[1:], 1):
+                places = [
+                    WIDTH + n % size if n // size == index else lane
+                    for lane, n in enumerate(wanted)
+                ]
+                part = builder.shuffle_vector(part, piece, order(places))
+            parts.append(part)
         return context.make_tuple(builder, signature.return_type, parts)
 
     return types.UniTuple(LanesType(array.dtype), 3)(array, _index_type(array), stride), lower
 
 
-@intrinsic
+@operation
 def all_listed(_: Any, table: Any, places: Any, start: Any) -> Any:
     """Return whether a table of 0 and 1 has 1 at all the `WIDTH` places from ``start`` on."""
 

@@ -10,9 +10,18 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, type_callable
+from numba.extending import lower_builtin, type_callable
 
-from chromaseg.lanes.vectors import INDEX, WIDTH, LanesType, call, converted, order, repeated
+from chromaseg.lanes.vectors import (
+    INDEX,
+    WIDTH,
+    LanesType,
+    call,
+    converted,
+    operation,
+    order,
+    repeated,
+)
 
 _Emit: TypeAlias = Callable[..., ir.Value]
 """Takes the builder, the dtype of the lanes and their vectors, and writes one operation."""
@@ -98,23 +107,23 @@ _define(math.sqrt, _of_llvm("sqrt"), unary=True)
 _define(math.copysign, _of_llvm("copysign"))
 
 
-@intrinsic
+@operation
 def full(_: Any, value: Any) -> Any:
     """Return lanes that all hold a number."""
     kind = types.unliteral(value)
     return LanesType(kind)(kind), lambda _, builder, __, values: repeated(builder, values[0])
 
 
-@intrinsic
+@operation
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """Choose lane by lane. One of the two choices may be a plain number."""
     lanes = chosen if isinstance(chosen, LanesType) else other
-    return lanes(mask, chosen, other), lambda context, builder, *given: builder.select(
-        *_vectors(context, builder, *given, lanes.dtype)
+    return lanes(mask, chosen, other), lambda context, builder, signature, values: builder.select(
+        *_vectors(context, builder, signature, values, lanes.dtype)
     )
 
 
-@intrinsic
+@operation
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     """Convert lanes to a numpy type, as C would."""
     new = dtype.instance_type
@@ -123,7 +132,7 @@ def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     )
 
 
-@intrinsic
+@operation
 def view(_: Any, lanes: Any, dtype: Any) -> Any:
     """Take the bits of lanes as a numpy type of the same size."""
     new = LanesType(dtype.instance_type)
@@ -132,7 +141,7 @@ def view(_: Any, lanes: Any, dtype: Any) -> Any:
     )
 
 
-@intrinsic
+@operation
 def bits(_: Any, mask: Any) -> Any:
     """Return a number with a bit for each lane that is true."""
     return types.intp(mask), lambda context, builder, _, values: builder.zext(
@@ -140,13 +149,13 @@ def bits(_: Any, mask: Any) -> Any:
     )
 
 
-@intrinsic
+@operation
 def first_bit(_: Any, number: Any) -> Any:
     """Return the place of the lowest bit that is set."""
     return number(number), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
 
 
-@intrinsic
+@operation
 def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
     """Evaluate a polynomial. Its coefficients are a tuple, the constant first."""
 
@@ -174,7 +183,7 @@ def _reduction(emit: _Emit) -> Any:
             vector = emit(builder, signature.return_type, *parts)
         return builder.extract_element(vector, INDEX(0))
 
-    return intrinsic(lambda _, lanes: (lanes.dtype(lanes), lower))
+    return operation(lambda _, lanes: (lanes.dtype(lanes), lower))
 
 
 total = _reduction(_instruction("add"))

@@ -1,12 +1,12 @@
 """The numba type of lanes, and the pieces of LLVM code that its operations share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
+from numba.extending import intrinsic, models, register_model
 
 WIDTH = 16
 INDEX = ir.IntType(32)
@@ -26,6 +26,14 @@ class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+
+
+def operation(definition: Callable[..., Any], literal: bool = False) -> Callable[..., Any]:
+    """Make a function for kernels from one that gives its numba signature and writes its code.
+
+    That takes numba's typing context and then the types of the arguments.
+    """
+    return intrinsic(prefer_literal=literal)(definition)
 
 
 def order(places: Sequence[int]) -> ir.Constant:

@@ -130,8 +130,7 @@ def _seen(view: View, examples: Examples) -> gamut.Cells:
     view = replace(view, settings=replace(settings, representation="channels"))
 
     def mark(colors: Floats) -> None:
-        for row, cells in zip(own, gamut.cells_of(colors), strict=False):
-            row[cells] = True
+        own[gamut.census(colors)[: len(own)] > 0] = True
 
     def look(window: Window) -> None:
         block = view.read(window).prepared
