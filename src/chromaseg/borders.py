@@ -11,7 +11,7 @@ from chromaseg.jit import Bytes, Indices, Values, kernel
 from chromaseg.parallel import map_threads
 from chromaseg.tiles import Window
 
-_BANKS = 2
+_BANKS = 4
 _FEW_PAIRS = 100
 
 Seams: TypeAlias = dict[tuple[int, ...], Values]
@@ -59,7 +59,9 @@ def _count_pairs(
             for i in range(count):
                 codes[i] = codes[i] * pairs + later[i]
         for i in range(count):
-            table[np.uint64(codes[i] * _BANKS + (i & (_BANKS - 1)))] += 1
+            codes[i] = codes[i] * _BANKS + (i & (_BANKS - 1))
+        for i in range(count):
+            table[codes[i]] += 1
 
 
 def borders(labels: Values, core: tuple[int, ...], spatial_ndim: int, size: int) -> Borders:
@@ -96,7 +98,7 @@ def _dense_pairs(labels: Bytes, extent: list[int], axis: int, size: int) -> tupl
     _count_pairs(
         labels.reshape(-1), starts, extent[-1], steps[axis], size, codes, table.reshape(-1)
     )
-    table = table[..., 0] + table[..., 1]
+    table = table.sum(axis=2)
     counts = (table.sum(axis=1) + (table.sum(axis=0) if pairs <= _FEW_PAIRS else 0)).reshape(
         size, size
     )

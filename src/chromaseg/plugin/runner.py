@@ -15,7 +15,8 @@ from chromaseg.jit import COMPILING
 from chromaseg.progress import watch
 
 _PATIENCE = 0.5
-_REPORT_INTERVAL = 0.05
+# Each report repaints the window, which takes cores from the work. A short job therefore has none.
+_REPORT_INTERVAL = 0.2
 
 
 class _Cancelled(BaseException):
@@ -37,6 +38,7 @@ class _Job:
     outcomes: "queue.SimpleQueue[tuple[str, Any]]" = field(default_factory=queue.SimpleQueue)
     progress: tuple[str, int, int] = ("Starting", 0, 0)
     cancelled: bool = False
+    shown: bool = False
     taken: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
 
     def _watch(self, stage: str, done: int, total: int) -> None:
@@ -88,6 +90,8 @@ class Runner:
         """Call ``receive`` on the GUI thread with what ``work`` returns, or with each value it yields."""
         self.cancel(lane)
         job = _Job()
+        if not self._timer.isActive():
+            self._reported = time.monotonic()
         self._lanes[lane] = job, receive
         threading.Thread(target=job.run, args=(work,), name=f"chromaseg-{lane}").start()
         self._timer.start()
@@ -111,6 +115,9 @@ class Runner:
 
     def _poll(self) -> None:
         for lane, (job, receive) in list(self._lanes.items()):
+            if job.shown:  # The GUI has drawn since.
+                job.shown = False
+                job.taken.release()
             while not job.cancelled and not job.outcomes.empty():
                 kind, value = job.outcomes.get()
                 if kind == "value":
@@ -119,8 +126,8 @@ class Runner:
                     except Exception as error:  # PyQt would abort the process.
                         self.cancel(lane)
                         self.failed.emit(message_for(error))
-                    job.taken.release()
-                    break  # The GUI draws before the next.
+                    job.shown = True
+                    break
                 if kind == "error":
                     self.failed.emit(value)
                 else:
