@@ -10,7 +10,7 @@ from typing import Any
 
 import napari
 import numpy as np
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
 
 import chromaseg
@@ -29,16 +29,20 @@ def _until_drawn(
 ) -> tuple[float, float]:
     """Return the time until ``done`` and the canvas is drawn, and the longest stall of the GUI meanwhile."""
     _settle(viewer)
-    ticks, timer = [time.perf_counter()], QTimer()
-    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
-    timer.start(1)
+    ticks, timer, loop = [time.perf_counter()], QTimer(), QEventLoop()
+
+    def tick() -> None:
+        ticks.append(time.perf_counter())
+        if done():
+            loop.quit()
+
+    timer.timeout.connect(tick)
+    timer.start(2)
     start()
-    while not done():
-        QApplication.processEvents()
-        time.sleep(0.0005)
+    loop.exec()
+    timer.stop()
     QApplication.processEvents()
     ticks.append(time.perf_counter())
-    timer.stop()
     return ticks[-1] - ticks[0], float(np.diff(ticks).max())
 
 
