@@ -64,10 +64,12 @@ import numpy, chromaseg
 assert chromaseg.__file__.startswith({str(copy)!r})
 with chromaseg.watch(lambda stage, done, total: print(stage)):
     print(chromaseg.segment(numpy.uint8([[9, 200, 0]]), 2).labels)
+chromaseg.represent(numpy.uint8([[[9, 200, 0]]]), "hsv+ycbcr")
 """
     environment = {**os.environ, **blocked, "PYTHONPATH": str(tmp_path)}
-    output = subprocess.run(
+    ran = subprocess.run(
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True
-    ).stdout
-    assert "[[1 2 1]]" in output
-    assert "Compiling" in output
+    )
+    assert "[[1 2 1]]" in ran.stdout
+    assert "Compiling" in ran.stdout
+    assert ran.stderr.count("Compiling") == 1

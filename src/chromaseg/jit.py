@@ -4,6 +4,8 @@ Kernels are serial and allocate nothing. `parallel` spreads them over threads, b
 threading aborts under its workqueue layer when two threads use it.
 """
 
+import logging
+import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +19,7 @@ from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from chromaseg.progress import report
+from chromaseg.progress import is_watched, report
 
 Floats: TypeAlias = NDArray[np.float64]
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -62,10 +64,19 @@ def kernel(function: F, *variant: Any) -> F:
     return compiled
 
 
+@cache
+def _log_once() -> None:
+    logging.getLogger("chromaseg").warning("chromaseg: %s", COMPILING)
+
+
 class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("chromaseg."):
+        if not started.data["dispatcher"].py_func.__module__.startswith("chromaseg."):
+            return
+        if is_watched():
             report(COMPILING)
+        elif threading.current_thread() is threading.main_thread():
+            _log_once()
 
     def on_end(self, ended: Any) -> None:
         """numba requires this method; the next stage replaces the message."""

@@ -23,6 +23,10 @@ def watch(watcher: Watcher | None) -> Iterator[None]:
         _watcher.reset(token)
 
 
+def is_watched() -> bool:
+    return _watcher.get() is not None
+
+
 def report(stage: str, done: int = 0, total: int = 0) -> None:
     """Tell the current watcher, if any, how far ``stage`` has come."""
     if watcher := _watcher.get():

@@ -1,5 +1,6 @@
 """Moving lanes from and to C-ordered arrays. Nothing is touched beyond the end of the last axis."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -92,28 +93,44 @@ def feature(_: Any, array: Any, row: Any, start: Any) -> Any:
     return found(array, types.intp, types.intp), lower
 
 
+def _triples_of_bytes(
+    access: Callable[[int, int], ir.Value], builder: Any, step: int
+) -> list[ir.Value]:
+    """Give each pixel a 32-bit word, and cut its channels out of that."""
+    mixed, words = access(0, 4 * WIDTH), ir.VectorType(INDEX, WIDTH)
+    places = [step * lane + min(byte, step - 1) for lane in range(WIDTH) for byte in range(4)]
+    pixels = builder.bitcast(builder.shuffle_vector(mixed, mixed, order(places)), words)
+    shifted = (builder.lshr(pixels, words([8 * channel] * WIDTH)) for channel in range(3))
+    return [builder.trunc(one, ir.VectorType(mixed.type.element, WIDTH)) for one in shifted]
+
+
+def _triples(access: Callable[[int, int], ir.Value], builder: Any, step: int) -> list[ir.Value]:
+    """Pick each channel out of pieces in turn, since LLVM shuffles only short vectors well."""
+    pieces, channels = [access(piece * WIDTH, WIDTH) for piece in range(step)], []
+    for channel in range(3):
+        sources = [divmod(step * lane + channel, WIDTH) for lane in range(WIDTH)]
+        picked = builder.shuffle_vector(pieces[0], pieces[0], order([at for _, at in sources]))
+        for index, piece in enumerate(pieces[1:], 1):
+            places = [
+                WIDTH + at if own == index else lane for lane, (own, at) in enumerate(sources)
+            ]
+            picked = builder.shuffle_vector(picked, piece, order(places))
+        channels.append(picked)
+    return channels
+
+
 @partial(operation, literal=True)
 def load_triples(_: Any, array: Any, index: Any, stride: Any) -> Any:
-    """Like `load`, for the first three of every ``stride`` elements. ``stride`` is a constant."""
-    step = stride.literal_value
+    """Like `load`, for the first three of every ``stride`` elements: a constant, 3 or 4."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        size = step * WIDTH if array.dtype.bitwidth == 8 else WIDTH
-        # LLVM shuffles well only what fits two registers, so wider elements come in pieces.
-        starts = (builder.add(values[1], values[1].type(n)) for n in range(0, step * WIDTH, size))
-        pieces = [_access(context, builder, signature, (values[0], at), size) for at in starts]
-        parts = []
-        for first in range(3):
-            wanted = range(first, step * WIDTH, step)
-            part = builder.shuffle_vector(pieces[0], pieces[0], order([n % size for n in wanted]))
-            for index, piece in enumerate(pieces[1:], 1):
-                places = [
-                    WIDTH + n % size if n // size == index else lane
-                    for lane, n in enumerate(wanted)
-                ]
-                part = builder.shuffle_vector(part, piece, order(places))
-            parts.append(part)
-        return context.make_tuple(builder, signature.return_type, parts)
+        def access(offset: int, count: int) -> ir.Value:
+            start = builder.add(values[1], values[1].type(offset))
+            return _access(context, builder, signature, (values[0], start), count)
+
+        split = _triples_of_bytes if array.dtype.bitwidth == 8 else _triples
+        channels = split(access, builder, stride.literal_value)
+        return context.make_tuple(builder, signature.return_type, channels)
 
     return types.UniTuple(LanesType(array.dtype), 3)(array, _index_type(array), stride), lower
 

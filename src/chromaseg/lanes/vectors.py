@@ -55,8 +55,10 @@ def call(builder: Any, name: str, vector: ir.Type, result: ir.Type, *values: ir.
 def converted(context: Any, builder: Any, vector: ir.Value, old: Any, new: Any) -> ir.Value:
     """Convert from one numba dtype to another, as C would."""
     wider = new.bitwidth > old.bitwidth
-    if isinstance(old, types.Float):
-        how = ("fpext" if wider else "fptrunc") if isinstance(new, types.Float) else "fptosi"
+    if isinstance(old, types.Float) and isinstance(new, types.Float):
+        how = "fpext" if wider else "fptrunc"
+    elif isinstance(old, types.Float):
+        how = "fptosi" if new.signed else "fptoui"
     elif isinstance(new, types.Float):
         how = "sitofp" if old.signed else "uitofp"
     else:

@@ -1,0 +1,86 @@
+"""The shortcuts that only large images, many clusters or near ties reach."""
+
+import numpy as np
+import oracles
+import pytest
+from sklearn.cluster import KMeans
+
+import chromaseg
+from chromaseg.engine import lookup
+from chromaseg.engine.reduce import Cloud, merged
+from chromaseg.pixels import as_pixels
+
+
+def distinct(image):
+    codes = image.reshape(-1, 3) @ np.array([65536, 256, 1])
+    codes, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    return np.column_stack([codes >> 16, codes >> 8 & 255, codes & 255]) / 255, places, counts
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f4", "f8"])
+@pytest.mark.parametrize("k", [2, 7, 200])
+def test_every_pixel_has_its_nearest_centre_in_any_type(dtype, k):
+    rng = np.random.default_rng(k)
+    model = chromaseg.fit(rng.integers(0, 256, (70, 70, 3)).astype(dtype), k, value_range=(0, 255))
+    # Points halfway between centres, which single precision cannot settle, and some far outside.
+    pairs = model.centers[rng.integers(k, size=(2, 20_011))]
+    image = 255 * pairs.mean(axis=0) + rng.normal(0, 1e-5, (20_011, 3))
+    if dtype != "u1":
+        image[::97] *= 3
+    image = image.astype(dtype)
+    labels = model.predict(image[None], unclassified=False)[0]
+    costs = ((image[:, None].astype(float) / 255 - model.centers) ** 2).sum(axis=2)
+    np.testing.assert_allclose(costs[np.arange(len(image)), labels - 1], costs.min(1), rtol=1e-13)
+
+
+def test_the_colour_table_gives_the_nearest_centre_and_keeps_masks_and_strangers(ihc):
+    model = chromaseg.fit(ihc, 5, metric="cityblock", representation="lab")
+    image = np.tile(ihc, (3, 4, 1))
+    image[700:720, 900:930] = 0, 255, 0
+    mask = np.indices(image.shape[:2]).sum(axis=0) % 7 > 0
+    assert lookup.pays(as_pixels(image).read(), 5)
+    colors, places, _ = distinct(image)
+    costs = oracles.costs(
+        oracles.REPRESENTATIONS["lab"](colors), model.centers, "cityblock", 5, None
+    )
+    expected = (costs.argmin(axis=1) + 1)[places].reshape(mask.shape) * mask
+    expected[700:720, 900:930] = 0
+    np.testing.assert_array_equal(model.predict(image, mask=mask), expected)
+
+
+def test_noise_is_labelled_without_the_table():
+    noise = np.random.default_rng(0).integers(0, 256, (2000, 2000, 3), np.uint8)
+    assert not lookup.pays(as_pixels(noise).read(), 5)
+
+
+@pytest.mark.parametrize("features", [1, 3, 9])
+def test_merged_cells_are_weighted_means(features):
+    rng = np.random.default_rng(features)
+    points, weights = rng.normal(0, 0.6, (features, 5003)), rng.random(5003)
+    _, cells = np.unique(np.rint(points.T / 0.7), axis=0, return_inverse=True)
+    sizes = np.bincount(cells, weights)
+    means = np.array([np.bincount(cells, weights * row) for row in points]) / sizes
+    found = merged(Cloud(points, weights), 0.7)
+    np.testing.assert_allclose(np.sort(found.weights), np.sort(sizes))
+    np.testing.assert_allclose(found.points[:, found.weights.argsort()], means[:, sizes.argsort()])
+
+
+def test_zeros_and_heavy_points_are_not_merged():
+    found = merged(Cloud(np.array([[0, 0.01, 0.03, 0.04]]), np.array([1.0, 1, 1, 9])), 1.0, 5)
+    assert found.points[0].tolist() == pytest.approx([0, 0.02, 0.04])
+
+
+@pytest.mark.parametrize("k", [12, 24])
+def test_many_clusters_cost_no_more_than_ten_starts(ihc, k):
+    colors, _, counts = distinct(ihc)
+    theirs = KMeans(k, n_init=10, random_state=0).fit(colors, sample_weight=counts).inertia_
+    centers = chromaseg.fit(ihc, k).centers
+    assert counts @ ((colors[:, None] - centers) ** 2).sum(axis=2).min(axis=1) < 1.005 * theirs
+
+
+def test_medians_resolve_a_dense_colour(ihc):
+    """Nearly all of the cost lies between two shades of glass, which a coarse grid would join."""
+    image = np.where(np.random.default_rng(0).random((400, 400, 1)) < 0.5, 240, 243).repeat(3, 2)
+    image[:1] = ihc[:1, :400]
+    centers = chromaseg.fit(image.astype(np.uint8), 3, metric="cityblock").centers
+    np.testing.assert_allclose(255 * centers[1:], [[240] * 3, [243] * 3])
