@@ -13,7 +13,7 @@ from chromaseg.files.reading import SUFFIXES
 PACKAGE = Path(chromaseg.__file__).parent
 # Each may import only from its own line and those above.
 LAYERS = [
-    "progress notes parallel tiles image jit lanes pixels ranges polygons classes cleanup",
+    "progress notes parallel tiles units image jit lanes pixels ranges polygons classes cleanup",
     "representations spatial metrics settings space tally borders",
     "engine",
     "view applying model pool strays survey fitting labelled scores result segmentation features preview",

@@ -10,10 +10,18 @@ from chromaseg.jit import Bytes, Values
 from chromaseg.notes import unclassified_notes
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import NO_PIXELS, Block, jobs
-from chromaseg.tiles import Array, Window, Windowed, as_dask, cut_edges, is_dask, whole, widen
+from chromaseg.tiles import (
+    CHUNK_SIDE,
+    Array,
+    Window,
+    Windowed,
+    as_dask,
+    cut_edges,
+    is_dask,
+    whole,
+    widen,
+)
 from chromaseg.view import View, crop
-
-_LAZY_CHUNK = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +80,7 @@ class Application:
         if not pixels.lazy:
             return self.fetch(whole(pixels.shape))
         shape = pixels.shape
-        chunks: tuple[object, ...] = (1,) * (len(shape) - 2) + (_LAZY_CHUNK,) * min(2, len(shape))
+        chunks: tuple[object, ...] = (1,) * (len(shape) - 2) + (CHUNK_SIDE,) * min(2, len(shape))
         if is_dask(data := pixels.image.data):
             chunks = tuple(c for axis, c in enumerate(data.chunks) if axis != pixels.channel_axis)
         return as_dask(Windowed(shape, np.dtype(np.uint8), self.fetch), chunks)

@@ -107,6 +107,10 @@ class Model:
         low, high = self.value_range
         return tuple((low + (high - low) * self._mean(name)).tolist())
 
+    def share_of(self, entry: PixelClass) -> float:
+        """Return a class's share of the fitted pixels, as estimated while fitting."""
+        return float(sum(self.shares[number - 1] for number in entry.clusters))
+
     def swatch(self, name: str) -> str:
         """Return a class's mean colour as "#rrggbb": a grey unless the model is of RGB."""
         mean = self._mean(name)

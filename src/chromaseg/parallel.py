@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -67,6 +67,13 @@ def _helpers(count: int, process: int) -> _Helpers:
     return _Helpers(count)
 
 
+def _beside(threads: int, job: Callable[[T], R], item: T) -> Future[R]:
+    """Start a job on one of the threads that make ``threads`` with the calling one."""
+    team = _helpers(threads - 1, os.getpid())
+    team.make_way()
+    return team.pool.submit(alone, job, item)
+
+
 def alone(job: Callable[[T], R], item: T) -> R:
     """Run a job without further threads, because other work needs the cores."""
     _local.busy = True
@@ -100,9 +107,7 @@ def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R
     if helper_count < 1:
         work(True)
         return results
-    team = _helpers(threads - 1, os.getpid())
-    team.make_way()
-    helpers = [team.pool.submit(alone, work, False) for _ in range(helper_count)]
+    helpers = [_beside(threads, work, False) for _ in range(helper_count)]
     try:
         alone(work, True)
     finally:
@@ -117,9 +122,7 @@ def meanwhile(job: Callable[[T], R], item: T) -> Callable[[], R]:
     """Start a job on a spare thread, if there is one. Returns a function that gives its result."""
     if (threads := _threads_available()) < 2:
         return partial(job, item)
-    team = _helpers(threads - 1, os.getpid())
-    team.make_way()
-    future = team.pool.submit(alone, job, item)
+    future = _beside(threads, job, item)
     return lambda: job(item) if future.cancel() else future.result()
 
 

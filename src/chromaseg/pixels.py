@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.parallel import map_threads
 from chromaseg.tiles import Array, Window, is_lazy, read_window, sliceable, whole
+from chromaseg.units import micrometres_in
 
 MAX_CHANNELS = 512
 JOB_PIXELS = 1 << 18
@@ -19,7 +20,6 @@ NO_PIXELS = (
     "Select at least one pixel."
 )
 
-_MICROMETRES_IN = {MICROMETRES: 1, "μm": 1, "um": 1, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
 # Types that numba cannot take.
 _STAND_INS = {"b1": "u1", "f2": "f4", "f16": "f8"}
 # An axis this short may well hold channels, so it is never taken for space unasked.
@@ -278,9 +278,11 @@ def in_micrometres(spacing: Spacing | None, unit: str) -> Spacing | None:
     """Convert a pixel size. One given without a unit is taken to be in micrometres."""
     if spacing is None or unit == PIXELS:
         return spacing
-    if unit not in _MICROMETRES_IN:
-        raise ValueError(f"Unknown unit {unit!r}. Use one of: {', '.join(_MICROMETRES_IN)}.")
-    return tuple(size * _MICROMETRES_IN[unit] for size in np.atleast_1d(spacing))
+    if (factor := micrometres_in(unit)) is None:
+        raise ValueError(
+            f"Unknown unit {unit!r}. Use a unit of length, such as {MICROMETRES}, nm or mm."
+        )
+    return tuple(size * factor for size in np.atleast_1d(spacing))
 
 
 def checked_spacing(spacing: Spacing | None, axes: int) -> tuple[float, ...] | None:

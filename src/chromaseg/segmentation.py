@@ -104,13 +104,27 @@ def segment(
         large = not pixels.lazy and pixels.source.nbytes > _LARGE_BYTES
         sums = meanwhile(image_sums, pixels) if large else partial(image_sums, pixels)
         result = result_of(fit_sources([pixels], k, options), pixels, sums())
-    elif options or k != Settings.k:
-        raise ValueError("A model brings its own settings. Give either a model or settings.")
     else:
+        refuse_settings(k, options)
         pixels = model.check(image, mask, channel_axis, value_range, spacing)
         result = applied(model, pixels, value_range)
     warn(result.notes)
     return result
+
+
+def refuse_settings(k: K, options: Options) -> None:
+    """Refuse any setting that is given beside a model."""
+    if options or k != Settings.k:
+        raise ValueError("A model brings its own settings. Give either a model or settings.")
+
+
+def one_for_each(given: Any, images: int, what: str) -> list[Any]:
+    """Return a list with an entry for each image as it is, or repeat anything else."""
+    if not isinstance(given, list | tuple):
+        return [given] * images
+    if len(given) != images:
+        raise ValueError(f"There are {images} images and {len(given)} {what}s. Give one for each.")
+    return list(given)
 
 
 def result_of(fitted: Fit, pixels: Pixels, sums: list[int] | None = None) -> Result:
@@ -140,11 +154,7 @@ def fit(
     entries = (
         [images] if isinstance(images, Image | str) or hasattr(images, "shape") else list(images)
     )
-    masks = list(mask) if isinstance(mask, list | tuple) else [mask] * len(entries)
-    if len(masks) != len(entries):
-        raise ValueError(
-            f"There are {len(entries)} images and {len(masks)} masks. Give one for each."
-        )
+    masks = one_for_each(mask, len(entries), "mask")
     layout = {"channel_axis": channel_axis, "value_range": value_range, "spacing": spacing}
     sources = [
         partial(_opened, entry, mask=own, **layout)

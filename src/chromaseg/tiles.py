@@ -20,6 +20,8 @@ Window: TypeAlias = tuple[slice, ...]
 """One slice per leading axis, each with explicit bounds inside the array and no step."""
 
 TILE_SIDE = 4096
+# The side of the chunks of the dask arrays that users are given.
+CHUNK_SIDE = 1024
 _MANY_CHUNKS = 64
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from chromaseg.cli import options as o
-from chromaseg.cli.console import report_failures, running, say
+from chromaseg.cli.console import plain_errors, report_failures, running, say
 from chromaseg.files.regions import read_label_image
 from chromaseg.files.tables import write_csv
 from chromaseg.model import Model
@@ -51,11 +51,8 @@ def gui(
     """Open napari with the widget, on your images or on a sample."""
     from chromaseg.plugin.launch import launch
 
-    try:
+    with plain_errors():
         launch(files or [])
-    except ValueError as error:
-        say(f"Error: {error}", "red", error=True)
-        raise typer.Exit(2) from None
 
 
 @app.command()
@@ -128,10 +125,7 @@ def _save(model: Model, notes: tuple[str, ...], out: Path) -> None:
     for note in notes:
         say(note, "yellow", error=True)
     for entry in model.classes:
-        color, share = (
-            model.swatch(entry.name),
-            model.shares[[number - 1 for number in entry.clusters]].sum(),
-        )
+        color, share = model.swatch(entry.name), model.share_of(entry)
         say(f"{entry.label:3}  {color}  {share:6.1%}  {entry.name}{' (ignored)' * entry.ignored}")
     say(f"Wrote {out}.")
 

@@ -28,8 +28,18 @@ def report_failures(failed: Mapping[str, str]) -> None:
 
 
 @contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn bad input into a message and a status."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        say(f"Error: {error}", "red", error=True)
+        raise typer.Exit(2) from None
+
+
+@contextmanager
 def running(scheduler: str | None = None) -> Iterator[None]:
-    """Show progress, connect to a cluster if asked, and turn bad input into a message."""
+    """Show progress, connect to a cluster if asked, and give `plain_errors`."""
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -54,18 +64,14 @@ def running(scheduler: str | None = None) -> Iterator[None]:
             visible=True,
         )
 
-    try:
-        with ExitStack() as stack:
-            if scheduler:
-                try:
-                    from distributed import Client
-                except ImportError:
-                    raise ValueError(
-                        "--scheduler needs the package 'distributed'. Install it."
-                    ) from None
-                stack.enter_context(Client(scheduler))
-            with bars, watch(show):
-                yield
-    except (ValueError, OSError) as error:
-        say(f"Error: {error}", "red", error=True)
-        raise typer.Exit(2) from None
+    with plain_errors(), ExitStack() as stack:
+        if scheduler:
+            try:
+                from distributed import Client
+            except ImportError:
+                raise ValueError(
+                    "--scheduler needs the package 'distributed'. Install it."
+                ) from None
+            stack.enter_context(Client(scheduler))
+        with bars, watch(show):
+            yield

@@ -19,6 +19,8 @@ PER_UNIT = 16
 OFFSET = 8.5
 # A colour is "well beyond" those seen when it is more than this many cells from all of them.
 REACH = 3
+INNER = np.pad(np.full((SIDE - 2,) * 3, True), 1).reshape(-1)
+"""The cells with a bound on every side. The outermost also hold all that lies beyond them."""
 
 _NO_COUNTS, _NO_CELLS = np.empty((0, 0), np.uint8), np.empty((0, 0), bool)
 
@@ -61,12 +63,12 @@ def contains(known: Cells, colors: Floats, counts: Bytes = _NO_COUNTS) -> NDArra
 
 
 def with_neighbours(cells: Cells) -> Cells:
-    """Add the cells that share a face with any of these."""
+    """Add the inner cells that share a face with any of these."""
     flat, grown = cells.reshape(-1), cells.copy().reshape(-1)
-    for step in 1, SIDE, SIDE * SIDE:  # Those that wrap around are far outside the value range.
+    for step in 1, SIDE, SIDE * SIDE:  # Only outermost cells wrap around.
         grown[step:] |= flat[:-step]
         grown[:-step] |= flat[step:]
-    return grown.reshape(cells.shape)
+    return grown.reshape(cells.shape) & INNER | cells
 
 
 def widened(seen: Cells) -> Cells:

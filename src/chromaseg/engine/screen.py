@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from chromaseg.engine.gamut import CELLS, OFFSET, PER_UNIT, SIDE, Cells
+from chromaseg.engine.gamut import CELLS, INNER, OFFSET, PER_UNIT, SIDE, Cells
 from chromaseg.image import ValueRange
 from chromaseg.jit import Bytes, Floats, Values, kernel
 from chromaseg.lanes import WIDTH, all_listed, convert, full, load_triples, store, view, where
@@ -22,7 +22,6 @@ _ROUNDER = 1.5 * 2.0**23
 _ROUNDER_BITS = int(f32(_ROUNDER).view(u32))
 # No pixel that is further than this from its centre is settled, which bounds the rounding.
 _FARTHEST = 2.0
-_INNER_CELLS = np.pad(np.full((SIDE - 2,) * 3, True), 1).reshape(-1)
 
 
 @cache
@@ -79,14 +78,14 @@ def make_screen(
     ]
     # A bound on the rounding of two scores, for any pixel inside the outermost cells.
     size = 2 + abs(low) * scale + float(np.abs(centers).max())
-    margin = 32 * 2.0**-24 * size * max((abs(x) + abs(y) + abs(z) for x, y, z in apart), default=0)
+    margin = 64 * 2.0**-24 * size * max((abs(x) + abs(y) + abs(z) for x, y, z in apart), default=0)
     black = OFFSET - 0.5 - PER_UNIT * low * scale
     limit = min(max(limit, margin, 1e-12), _FARTHEST**2)
     origin = (-low * scale - value for value in first)
     setup = np.array(
         [(scale, *origin, margin), (PER_UNIT * scale, black, limit, 0, 0), *planes], f32
     )
-    table = (_INNER_CELLS if known is None else _INNER_CELLS & known[0]).view(np.uint8)
+    table = (INNER if known is None else INNER & known[0]).view(np.uint8)
 
     def run(rows: Values, labels: Bytes) -> Values:
         unsure = np.empty(len(labels) + _LAG, u32)  # Its end is scratch space.

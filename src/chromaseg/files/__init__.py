@@ -1,1 +1,5 @@
 """Reading images and writing results."""
+
+from os import PathLike
+
+FilePath = str | PathLike[str]

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
-from chromaseg.tiles import Array, Window, Windowed, as_dask, is_lazy, read_window
-
-CHUNK_SIDE = 1024
+from chromaseg.tiles import CHUNK_SIDE, Array, Window, Windowed, as_dask, is_lazy, read_window
 
 # EXIF and TIFF orientation: whether rows and columns swap, and which shown axes then run backwards.
 _ORIENTATIONS = {

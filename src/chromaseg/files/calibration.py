@@ -3,18 +3,9 @@
 import math
 from typing import Any
 
-_SPELLINGS = {
-    1e-6: "pm picometer",
-    1e-4: "å angstrom",
-    1e-3: "nm nanometer",
-    1.0: "um μm \\u00b5m micron micrometer",
-    1e3: "mm millimeter",
-    1e4: "cm centimeter",
-    1e5: "dm decimeter",
-    25_400.0: "in inch inche",
-    1e6: "m meter",
-}
-_MICROMETRES = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+from chromaseg.units import micrometres_in
+
+_INCH = 25_400
 _PRINTER_DPI = (144, 150, 180, 200, 220, 240, 300, 350, 360, 400, 600, 720, 1200, 2400, 4800)
 _FINEST_PRINTER_DPI = 10_000
 _FINEST_SCREEN_DPI = 130
@@ -22,12 +13,11 @@ _FINEST_SCREEN_DPI = 130
 
 def micrometres(length: Any, unit: object) -> float | None:
     """Convert a length; None if it is missing, not positive, or not in a unit of length."""
-    # casefold also joins the micro sign with mu, and the ångström sign with its letter.
-    name = str(unit).strip().casefold().replace("metre", "meter").removesuffix("s")
-    if length is None or name not in _MICROMETRES or not 0 < float(length) < math.inf:
+    size = micrometres_in(unit)
+    if length is None or size is None or not 0 < float(length) < math.inf:
         return None
     # Twelve digits undo the rounding of TIFF's fractions.
-    return float(f"{float(length) * _MICROMETRES[name]:.12g}")
+    return float(f"{float(length) * size:.12g}")
 
 
 def from_density(pixels_per_unit: float, unit: object) -> float | None:
@@ -35,7 +25,7 @@ def from_density(pixels_per_unit: float, unit: object) -> float | None:
     size = micrometres(1 / pixels_per_unit, unit) if pixels_per_unit else None
     if size is None:
         return None
-    dpi = _MICROMETRES["inch"] / size
+    dpi = _INCH / size
     if unit == "inch":
         return size if dpi > _FINEST_PRINTER_DPI else None
     usual = any(math.isclose(dpi, printer, rel_tol=0.003) for printer in _PRINTER_DPI)

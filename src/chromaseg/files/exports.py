@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from os import PathLike
 
 from chromaseg.classes import PixelClass, check_names
+from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
 from chromaseg.files.labels import write_labels
 from chromaseg.files.overlay import overlay
@@ -15,8 +15,6 @@ from chromaseg.result import Result
 from chromaseg.tiles import Array
 
 OVERLAY_SIDE = 2048
-
-FilePath = str | PathLike[str]
 
 
 def described(pixels: Pixels) -> Image:

@@ -1,14 +1,12 @@
 """Regions and masks from GeoJSON files and label images."""
 
-from os import PathLike
 from pathlib import Path
 
+from chromaseg.files import FilePath
 from chromaseg.files.reading import read
 from chromaseg.pixels import checked_plane
 from chromaseg.polygons import Polygon, PolygonMask, named_masks
 from chromaseg.tiles import Array
-
-FilePath = str | PathLike[str]
 
 
 def _is_geojson(path: FilePath) -> bool:

@@ -134,11 +134,7 @@ class ClassTable:
                 row["label"]: "–" if math.isnan(row["fraction"]) else f"{row['fraction']:.2%}"
                 for row in rows
             }
-        counted = {
-            one.label: sum(model.shares[number - 1] for number in one.clusters)
-            for one in model.classes
-            if not one.ignored
-        }
+        counted = {one.label: model.share_of(one) for one in model.classes if not one.ignored}
         if self.workspace.current().origin.file or self.workspace.current().origin.elsewhere:
             return {}
         return {

@@ -15,7 +15,7 @@ from chromaseg.progress import report
 from chromaseg.result import Result
 from chromaseg.scores import HIGHER_IS_BETTER
 from chromaseg.search.agreement import agreement, overlaps
-from chromaseg.segmentation import Options, result_of
+from chromaseg.segmentation import Options, one_for_each, result_of
 from chromaseg.settings import Settings
 from chromaseg.tiles import Array
 
@@ -92,13 +92,7 @@ def _for_each(given: Any, names: list[Hashable], what: str) -> list[Any]:
         if missing := [name for name in names if name not in given]:
             raise ValueError(f"There is no {what} for the image {missing[0]!r}. Give one for each.")
         return [given[name] for name in names]
-    if not isinstance(given, list | tuple):
-        return [given] * len(names)
-    if len(given) != len(names):
-        raise ValueError(
-            f"There are {len(names)} images and {len(given)} {what}s. Give one for each."
-        )
-    return list(given)
+    return one_for_each(given, len(names), what)
 
 
 def comparisons(

@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
+from chromaseg.files import FilePath
 from chromaseg.files.tables import write_rows
 from chromaseg.fitting import Fit
 from chromaseg.image import ValueRange
@@ -17,14 +18,12 @@ from chromaseg.model import Model
 from chromaseg.modelfile import load_model, to_json
 from chromaseg.parallel import stream
 from chromaseg.progress import report
-from chromaseg.segmentation import K, Options, fit_sources
+from chromaseg.segmentation import K, Options, fit_sources, refuse_settings
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, Opener, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum, stamp
 from chromaseg.study.one_image import Outputs, process
 from chromaseg.study.pages import write_report
-
-FilePath = str | PathLike[str]
 
 STAGE = "Segmenting images"
 _TABLES = ("measurements", "scores", "borders")
@@ -50,8 +49,8 @@ class Recipe:
         def skip(index: int, error: Exception) -> None:
             failed[inputs[index].name] = str(error)
 
-        if self.model and (self.options or self.k != Settings.k):
-            raise ValueError("A model brings its own settings. Give either a model or settings.")
+        if self.model:
+            refuse_settings(self.k, self.options)
         sources = [partial(opener.pixels, entry) for entry in inputs]
         try:
             model, notes, _ = (
@@ -224,7 +223,7 @@ def run_study(
     """Segment and measure every image among ``paths``, as `segment_files` describes."""
     out = out.resolve()
     inputs = find_inputs(paths, [out, opener.regions, opener.exclude])
-    ledger, failed = Ledger(out), dict[str, str]()
+    ledger = Ledger(out)
     given = {
         "inputs": sorted(str(path.resolve()) for path in paths),
         **recipe.describe(),
@@ -233,7 +232,7 @@ def run_study(
     }
     run = {"settings": json.loads(json.dumps(given, default=str))}
     model, notes, _ = _begin(
-        ledger, run, inputs, outputs, partial(recipe.make, inputs, opener, failed), overwrite
+        ledger, run, inputs, outputs, partial(recipe.make, inputs, opener, {}), overwrite
     )
     study, worker, waiting = (
         Study(out, model, notes=notes),
