@@ -3,7 +3,6 @@
 ``python -m benchmarks.speed [rgb] [costs] [inputs] [pairs] [optima] [metrics]``
 """
 
-import itertools
 import sys
 import tracemalloc
 import warnings
@@ -27,12 +26,16 @@ from benchmarks.common import (
 )
 
 
+def _distinct(image: Picture) -> tuple[Picture, Picture]:
+    codes, counts = np.unique(image.reshape(-1, 3) @ np.array([65536, 256, 1]), return_counts=True)
+    return np.column_stack([codes >> 16, codes >> 8 & 255, codes & 255]).astype(float), counts
+
+
 def _best_of_ten(image: Picture, k: int) -> float:
     """Return the cost of KMeans(n_init=10), fitted on the distinct colours weighted by their counts."""
     from sklearn.cluster import KMeans
 
-    codes, counts = np.unique(image.reshape(-1, 3) @ np.array([65536, 256, 1]), return_counts=True)
-    colors = np.column_stack([codes >> 16, codes >> 8 & 255, codes & 255]).astype(float)
+    colors, counts = _distinct(image)
     return KMeans(k, n_init=10, random_state=0).fit(colors, sample_weight=counts).inertia_
 
 
@@ -97,30 +100,32 @@ def rgb() -> None:
             )
 
 
-def costs() -> None:
-    print_heading(
-        "Cost above KMeans(n_init=10) on public images",
-        ["k", "images", "mean", "worst", "over 0.5%"],
-    )
+def _public_images() -> list[Picture]:
+    """Return the photographs and stain images. The engine was tuned on those at even places."""
+    stains = "nuclei", "ki67", "leaves", "sirius_red"
     files = [
         *DATA.glob("bsds/images/*.jpg"),
-        *(
-            path
-            for stain in ("nuclei", "ki67", "leaves")
-            for path in DATA.glob(f"stains/{stain}/images/*")
-        ),
+        *(path for stain in stains for path in DATA.glob(f"stains/{stain}/images/*")),
     ]
-    images = [np.asarray(PIL.Image.open(path).convert("RGB")) for path in sorted(files)]
-    for k in 3, 4, 6, 8:
-        excess = np.array(
-            [
-                cost(image, chromaseg.segment(image, k).labels) / _best_of_ten(image, k) - 1
-                for image in images
-            ]
-        )
-        print_row(
-            k, len(excess), f"{excess.mean():+.2%}", f"{excess.max():+.2%}", (excess > 0.005).sum()
-        )
+    return [np.asarray(PIL.Image.open(path).convert("RGB")) for path in sorted(files)]
+
+
+def _summary(excess: list[float]) -> str:
+    return f"{np.mean(excess):+.2%}, {max(excess):+.2%}, {sum(one > 0.005 for one in excess)}"
+
+
+def costs() -> None:
+    images = _public_images()
+    print_heading(
+        "Cost above KMeans(n_init=10): mean, worst, and how many images exceed 0.5%",
+        ["k", f"{len(images[::2])} tuning images", f"{len(images[1::2])} others"],
+    )
+    for k in 3, 4, 6, 8, 16, 64:
+        excess = [
+            cost(image, chromaseg.segment(image, k).labels) / _best_of_ten(image, k) - 1
+            for image in images
+        ]
+        print_row(k, _summary(excess[::2]), _summary(excess[1::2]))
 
 
 def inputs() -> None:
@@ -185,28 +190,29 @@ def pairs() -> None:
         print_row(metric, *cells)
 
 
-def optima() -> None:
+def _above_ten_starts(image: Picture, k: int, name: str) -> float:
     from chromaseg.engine.reduce import Cloud
     from chromaseg.engine.steps import descend, seed_centers
 
-    title = (
-        "Cost above the best of ten starts on every distinct colour: mean and worst of four images"
+    model, metric = chromaseg.fit(image, k, metric=name), chromaseg.METRICS[name]
+    colors, counts = _distinct(image)
+    cloud = Cloud(model.space.points(np.ascontiguousarray(colors.T / 255)), counts.astype(float))
+    starts, p = np.empty((10, *model.points.shape)), model.settings.p
+    seed_centers(cloud, starts, metric, p, np.random.default_rng(1).random((10, k, 3)))
+    ours = descend(cloud, model.points[None].copy(), metric, p, 0.0, 0)[0]
+    return ours / min(descend(cloud, starts, metric, p, 1e-4, 50)) - 1
+
+
+def optima() -> None:
+    images, ks = _public_images()[1::2], (3, 4, 8)
+    print_heading(
+        f"Cost above ten starts on every distinct colour of {len(images)} images: mean, worst, over 0.5%",
+        ["metric", *(f"k = {k}" for k in ks)],
     )
-    print_heading(title, ["metric", "k = 3", "k = 6"])
-    images = [tissue(400, stain) for stain in ("ki67", "nuclei", "sirius_red", "leaves")]
-    for name, metric in chromaseg.METRICS.items():
-        excess = np.empty((2, len(images)))
-        for (row, k), (column, image) in itertools.product(enumerate((3, 6)), enumerate(images)):
-            model = chromaseg.fit(image, k, metric=name)
-            colors, counts = np.unique(image.reshape(-1, 3), axis=0, return_counts=True)
-            cloud = Cloud(
-                model.space.points(np.ascontiguousarray(colors.T / 255)), counts.astype(float)
-            )
-            starts, p = np.empty((10, *model.points.shape)), model.settings.p
-            seed_centers(cloud, starts, metric, p, np.random.default_rng(1).random((10, k, 3)))
-            ours = descend(cloud, model.points[None].copy(), metric, p, 0.0, 0)[0]
-            excess[row, column] = ours / min(descend(cloud, starts, metric, p, 1e-4, 50)) - 1
-        print_row(name, *(f"{row.mean():+.2%}, {row.max():+.2%}" for row in excess))
+    for name in chromaseg.METRICS:
+        print_row(
+            name, *(_summary([_above_ten_starts(one, k, name) for one in images]) for k in ks)
+        )
 
 
 def metrics() -> None:

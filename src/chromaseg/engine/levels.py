@@ -3,12 +3,15 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from chromaseg.engine.reduce import Cloud, merged, step_for, thinned
 from chromaseg.engine.steps import nearest
 from chromaseg.metrics import Metric
 
 # With more features than this, hardly any two points share a cell.
 _FEW_FEATURES = 12
+_ENOUGH = 12_000
 
 
 class Levels(NamedTuple):
@@ -46,17 +49,14 @@ def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Leve
     cells *= care
     if len(cloud.weights) <= 2 * cells:
         return Levels(cloud, cloud, cloud)
-    total, levels = cloud.weights.sum(), [cloud] * 3
-    if len(cloud.points) <= _FEW_FEATURES:
-        step = step_for(cloud, cells)
-        for index, (grids, detail) in enumerate(rungs):
-            for grid in grids:
-                cloud = merged(cloud, step / grid, total / detail if detail else math.inf)
-            levels[2 - index] = cloud
-    for index, most in enumerate((12 * cells + 200, 48 * cells + 800)):
-        if len((level := levels[index]).weights) > most:
-            middle = (level.points * level.weights).sum(axis=1) / total
-            levels[index] = thinned(
-                level, nearest(level.points, middle[None], metric, p)[1], most // 2
-            )
+    total, levels = cloud.weights.sum(), list[Cloud]()
+    step = step_for(cloud, cells) if len(cloud.points) <= _FEW_FEATURES else 0
+    limits = math.inf if step else max(_ENOUGH, 96 * cells), 48 * cells + 800, 12 * cells + 200
+    for (grids, detail), most in zip(rungs, limits, strict=True):
+        for grid in grids if step else ():
+            cloud = merged(cloud, step / grid, total / detail if detail else math.inf)
+        if len(cloud.weights) > most:
+            mean = np.einsum("fn,n->f", *cloud) / total
+            cloud = thinned(cloud, nearest(cloud.points, mean[None], metric, p)[1], int(most) // 2)
+        levels.insert(0, cloud)
     return Levels(*levels)
