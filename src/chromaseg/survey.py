@@ -92,7 +92,7 @@ def _sample_size(pool: Pool, plain: bool) -> int:
     Beside the slower labelling of a large image under other settings, more pixels cost little.
     """
     each = 3000 if METRICS[pool.settings.metric].degree == 1 else 6000
-    return each * min(max(pool.settings.k, 3), 16) * (1 if plain or pool.count < 1 << 20 else 2)
+    return each * min(max(pool.settings.k, 4), 16) * (1 if plain or pool.count < 1 << 20 else 2)
 
 
 def survey(pool: Pool, plain: bool = False) -> Survey:

@@ -63,7 +63,7 @@ def cluster(
     coarse, middle, fine = levels_of(cloud, k, metric, p, care)
     by_means = metric.center is None
     if starts is None:
-        starts = max(2, min(6 + 2 * k, 160 // k))
+        starts = max(2, min(2 * k + (6 if by_means or len(cloud.points) <= 3 else 2), 160 // k))
     luck, centers = _luck(seed, starts, k), np.empty((starts, k, len(cloud.points)))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
@@ -81,9 +81,9 @@ def cluster(
 
     # How far a level may misjudge two starts against each other.
     doubt = max(2, metric.degree or p) / 100
-    centers = _best(centers, improve(coarse, 2e-3, 30, seeding=True), 6, 2 * doubt)
+    centers = _best(centers, improve(coarse, 2e-3, 30, seeding=True), min(k + 2, 10), 3 * doubt)
     costs = improve(middle, 3e-4, 30)
-    centers = _best(centers, costs, 2, doubt / 4)
+    centers = _best(centers, costs, 2, doubt / 3)
     if k > _FEW_CLUSTERS:
         centers = _swapped(middle, centers[:1], min(costs), metric, p, seed)
     elif len(centers) > 1:

@@ -40,7 +40,7 @@ def _ladder(k: int, degree: float) -> tuple[int, tuple[_Rung, ...]]:
     if degree > 2.5:
         return 40 + 16 * k, (_Rung((6,)), _Rung((2.5,)), _Rung((1,)))
     many = max(k, 8)
-    return 20 + 12 * k, (_Rung((6,)), _Rung((2,), 125 * many), _Rung((2, 1), 25 * many))
+    return 20 + 12 * k, (_Rung((6,)), _Rung((2.5,), 200 * many), _Rung((2, 1), 40 * many))
 
 
 def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Levels:
