@@ -251,3 +251,12 @@ def test_ragged_objects_are_counted_once_across_small_tiles(monkeypatch, shape):
     monkeypatch.setattr(tiles, "TILE_SIDE", 16)
     table = measure_objects(da.from_array(labels), labels, channel_axis=None)
     np.testing.assert_array_equal(table.pixels, np.bincount(label(labels).ravel())[1:])
+
+
+def test_a_thin_ring_is_not_split():
+    """Its smoothed depth peaks in the hole, where it has no pixel."""
+    image = np.full((9, 9), 255, np.uint8)
+    image[3:6, 3:6], image[4, 4] = 0, 255
+    result = segment(image, 2).with_cleanup(split=2, classes=["cluster 1"])
+    table = measure_objects(result)
+    assert table[table.label == 1].pixels.tolist() == [8]

@@ -81,7 +81,7 @@ def segment(
     white : value or one for each channel, optional
         The incident light for optical density, in the image's values. By default full scale.
     starts : int, optional
-        The number of k-means++ starts. By default 6 to 20, according to k and the metric.
+        The number of k-means++ starts. By default 2 to 20, according to k.
     seed : int, default 0
         The same image and seed give the same result on any number of threads.
 

@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 
 from chromaseg.engine import gamut
-from chromaseg.engine.kmeans import Clustering, cluster, cluster_roughly, merging_costs
+from chromaseg.engine.clustering import Clustering, merging_costs
+from chromaseg.engine.kmeans import cluster, cluster_roughly
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes

@@ -11,6 +11,7 @@ from chromaseg.metrics import Metric
 
 # With more features than this, hardly any two points share a cell.
 _FEW_FEATURES = 12
+# Without a grid, the finest level is drawn from more points than this.
 _ENOUGH = 12_000
 
 

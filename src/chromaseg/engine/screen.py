@@ -27,12 +27,13 @@ _FARTHEST = 2.0
 @cache
 def _screen(stride: int) -> Callable[..., int]:
     def screen(values: Values, setup: Values, known: Bytes, labels: Bytes, unsure: Values) -> int:
+        """``setup`` has two rows of constants, then the plane and label of each later centre."""
         scale, x0, y0, z0, margin = setup[0, 0], setup[0, 1], setup[0, 2], setup[0, 3], setup[0, 4]
         to_cells, black, limit = setup[1, 0], setup[1, 1], setup[1, 2]
         n, count = len(labels), 0
         planes, cells = setup[2:], unsure[n:]
         for i in range(0, n + _LAG, WIDTH):
-            own = i & _LAG - 1
+            own = i & (_LAG - 1)
             if i >= _LAG and not all_listed(known, cells, own):
                 for lane in range(min(WIDTH, n + _LAG - i)):
                     unsure[count] = i - _LAG + lane
@@ -52,9 +53,9 @@ def _screen(stride: int) -> Callable[..., int]:
             v = view(g * to_cells + black + _ROUNDER, u32)
             w = view(b * to_cells + black + _ROUNDER, u32)
             sure = (second - best > margin) & (best + x * x + y * y + z * z < limit)
-            sure &= (u | v | w) ^ _ROUNDER_BITS < SIDE
+            sure &= ((u | v | w) ^ _ROUNDER_BITS) < SIDE  # Inside the grid.
             # Cell 0 is never known.
-            store(cells, own, where(sure, (u * SIDE + v) * SIDE + w & CELLS - 1, 0))
+            store(cells, own, where(sure, ((u * SIDE + v) * SIDE + w) & (CELLS - 1), 0))
         return count
 
     return kernel(screen, stride)

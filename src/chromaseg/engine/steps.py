@@ -11,7 +11,7 @@ import numpy as np
 
 from chromaseg.engine.reduce import Cloud
 from chromaseg.jit import Bytes, Floats, Indices, helper, kernel, routine
-from chromaseg.lanes import WIDTH, bits, convert, first_bit, full, load, store, total, where
+from chromaseg.lanes import WIDTH, Lanes, bits, convert, first_bit, full, load, store, total, where
 from chromaseg.metrics import CenterRule, Cost, Metric
 from chromaseg.metrics.costs import TINY
 
@@ -20,6 +20,35 @@ _OVERSHOOT = 1.7
 _NOTHING = np.empty(0)
 _NO_ROWS = np.empty((0, 0))
 _NO_MARKS = np.empty(0, np.intp)
+
+
+@helper
+def _follow(
+    points: Floats,
+    weights: Floats,
+    i: int,
+    found: Lanes,
+    labels: Bytes,
+    afresh: bool,
+    sums: Floats,
+    marks: Indices,
+) -> None:
+    """Move the points from ``i`` on between the rows of ``sums``, where their labels change.
+
+    When starting afresh, they all come from a spare last row.
+    """
+    features, n = points.shape
+    moved = bits(convert(found, np.uint8) != load(labels, i)) | -afresh
+    moved &= (1 << min(n - i, WIDTH)) - 1
+    store(marks, 0, found)
+    while moved:
+        lane, moved = first_bit(moved), moved & moved - 1
+        point, new = np.uint64(i + lane), np.uint8(marks[np.uint8(lane)])
+        old, w = np.uint8(len(sums) - 1) if afresh else labels[point], weights[point]
+        for f in range(features + 1):
+            share = w * points[f, point] if f < features else w
+            sums[new, f] += share
+            sums[old, f] -= share
 
 
 @helper
@@ -74,12 +103,14 @@ def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[...
         work: Floats,
         marks: Indices,
     ) -> None:
-        """Iterate on each start, and leave its total cost after those of the points."""
+        """Iterate on each start, and leave its total cost after those of the points.
+
+        ``sums`` holds the sums for means, or else the grouped points. The rest is scratch space.
+        """
         (features, n), k = points.shape, starts.shape[1]
         run, rounds, previous = 0, limit, math.inf
         while run < len(starts):
             centers, weighted, afresh = starts[run], full(0.0), previous == math.inf
-            # Means are kept up by moving only the points that change sides.
             following = rule is None and rounds > 0
             for j in range(k if following and afresh else 0):
                 for f in range(features + 1):
@@ -92,18 +123,7 @@ def _lloyd(cost: Cost, rule: CenterRule | None, on_sphere: bool) -> Callable[...
                 weighted += least * load(weights, i)
                 store(costs[:n], i, least)
                 if following:
-                    moved = bits(convert(found, np.uint8) != load(labels, i)) | -afresh
-                    moved &= (1 << min(n - i, WIDTH)) - 1
-                    store(marks, 0, found)
-                    while moved:
-                        lane, moved = first_bit(moved), moved & moved - 1
-                        point = np.uint64(i + lane)
-                        w, new = weights[point], np.uint8(marks[np.uint8(lane)])
-                        old = np.uint8(k) if afresh else labels[point]
-                        for f in range(features + 1):
-                            share = w * points[f, point] if f < features else w
-                            sums[new, f] += share
-                            sums[old, f] -= share
+                    _follow(points, weights, i, found, labels, afresh, sums, marks)
                 store(labels, i, found)
             reached = costs[n + run] = total(weighted)
             if not rounds:

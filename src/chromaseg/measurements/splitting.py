@@ -19,7 +19,7 @@ def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list
 
     peaks = np.argwhere((depth == maximum_filter(depth, 3)) & inside)
     peaks = peaks[np.argsort(-depth[tuple(peaks.T)], kind="stable")]
-    centers = [peaks[0]]
+    centers = list(peaks[:1])  # A thin ring has none.
     for peak in peaks[1:]:
         distances = np.linalg.norm((np.array(centers) - peak) * pixel, axis=1)
         if distances.min() < apart:

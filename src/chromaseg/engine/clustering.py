@@ -1,0 +1,37 @@
+"""What a set of centres makes of a cloud."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from chromaseg.engine.reduce import Cloud
+from chromaseg.engine.steps import nearest
+from chromaseg.jit import Bytes, Floats
+from chromaseg.metrics import Metric
+
+
+class Clustering(NamedTuple):
+    """Centres of shape (k, features), with estimates of each cluster's weight and total cost."""
+
+    centers: Floats
+    sizes: Floats
+    costs: Floats
+
+
+def described(
+    cloud: Cloud, centers: Floats, metric: Metric, p: float
+) -> tuple[Clustering, Bytes, Floats]:
+    """Return the clustering, with each point's label and weighted cost."""
+    labels, costs = nearest(cloud.points, centers, metric, p)
+    costs *= cloud.weights
+    sizes, totals = (np.bincount(labels, part, len(centers)) for part in (cloud.weights, costs))
+    return Clustering(centers, sizes, totals), labels, costs
+
+
+def merging_costs(centers: Floats, sizes: Floats) -> Floats:
+    """Return how much joining each two clusters would add to their squared distances (Ward)."""
+    room = 1 / np.maximum(sizes, 1e-300)
+    costs = ((centers[:, None] - centers) ** 2).sum(axis=2) / (room[:, None] + room)
+    np.fill_diagonal(costs, math.inf)
+    return costs

@@ -1,0 +1,65 @@
+"""Moving centres to where Lloyd's iteration would never take them."""
+
+import math
+
+import numpy as np
+
+from chromaseg.engine.chance import uniform
+from chromaseg.engine.clustering import Clustering, described, merging_costs
+from chromaseg.engine.reduce import Cloud
+from chromaseg.engine.steps import descend
+from chromaseg.jit import Floats
+from chromaseg.metrics import Metric
+from chromaseg.progress import report
+
+# Above this many clusters, every start is unlucky somewhere, and swaps do more than further starts.
+FEW_CLUSTERS = 8
+_SWAPS = 8
+
+
+def swapped(
+    cloud: Cloud, best: Floats, least: float, metric: Metric, p: float, seed: int
+) -> Floats:
+    """Move centres from the pairs that are cheapest to join into the costliest clusters."""
+    k = best.shape[1]
+    count = k // FEW_CLUSTERS
+    for luck in uniform(seed + 1, _SWAPS, 2, k):
+        report("Clustering")
+        (centers, sizes, totals), labels, costs = described(cloud, best[0].copy(), metric, p)
+        joins = merging_costs(centers, sizes) * (1 + luck[0, :, None] / 2)
+        passed = (costs * (totals / (totals.max() or 1))[labels] ** 2).cumsum()
+        for target in passed.searchsorted(
+            (np.arange(count) + luck[1, :count]) / count * passed[-1]
+        ):
+            pair = list(divmod(joins.argmin(), k))
+            centers[pair] = centers[pair].mean(axis=0), cloud.points[:, target]
+            joins[pair] = joins[:, pair] = math.inf
+        if (cost := descend(cloud, centers[None], metric, p, 1e-3, 30)[0]) < least:
+            best, least = centers[None], cost
+        else:
+            count = max(1, count // 2)
+    return best
+
+
+def all_in_use(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Clustering:
+    """Move centres without points to the costliest point, and drop those that cannot be helped."""
+    # Centres closer than this differ by rounding alone, as greys do in direction.
+    resolution = 1e-10 * (1 + np.abs(centers).max())
+    for tries_left in range(len(centers), -1, -1):
+        report("Clustering")
+        found, labels, costs = described(cloud, centers, metric, p)
+        used = found.sizes > 0
+        for j in np.flatnonzero(used):
+            used[j] = not (
+                used[:j] & (np.abs(centers[:j] - centers[j]).max(axis=1) <= resolution)
+            ).any()
+        worst = cloud.points[:, costs.argmax()]
+        if (
+            used.all()
+            or not tries_left
+            or np.abs(worst - centers[labels[costs.argmax()]]).max() <= resolution
+        ):
+            break
+        centers[used.argmin()] = worst
+        descend(cloud, centers[None], metric, p, 2e-4, 50)
+    return described(cloud, centers[used], metric, p)[0]
