@@ -6,6 +6,7 @@ import pytest
 from sklearn.cluster import KMeans
 
 import chromaseg
+from chromaseg import Image
 from chromaseg.engine import lookup
 from chromaseg.engine.reduce import Cloud, merged
 from chromaseg.pixels import as_pixels
@@ -18,19 +19,32 @@ def distinct(image):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f4", "f8"])
-@pytest.mark.parametrize("k", [2, 7, 200])
-def test_every_pixel_has_its_nearest_centre_in_any_type(dtype, k):
+@pytest.mark.parametrize(
+    ("k", "channels"), [(2, 3), (7, 3), (200, 3), (5, 1), (5, 2), (5, 4), (9, 41)]
+)
+def test_every_pixel_has_its_nearest_centre_in_any_type(dtype, k, channels):
     rng = np.random.default_rng(k)
-    model = chromaseg.fit(rng.integers(0, 256, (70, 70, 3)).astype(dtype), k, value_range=(0, 255))
+    layout = {"channel_axis": -1, "rgb": False, "value_range": (0, 255)}
+    model = chromaseg.fit(
+        Image(rng.integers(0, 256, (70, 70, channels)).astype(dtype), **layout), k
+    )
     # Points halfway between centres, which single precision cannot settle, and some far outside.
     pairs = model.centers[rng.integers(k, size=(2, 20_011))]
-    image = 255 * pairs.mean(axis=0) + rng.normal(0, 1e-5, (20_011, 3))
+    image = 255 * pairs.mean(axis=0) + rng.normal(0, 1e-5, (20_011, channels))
     if dtype != "u1":
         image[::97] *= 3
     image = image.astype(dtype)
-    labels = model.predict(image[None], unclassified=False)[0]
+    labels = model.predict(Image(image[None], **layout), unclassified=False)[0]
     costs = ((image[:, None].astype(float) / 255 - model.centers) ** 2).sum(axis=2)
     np.testing.assert_allclose(costs[np.arange(len(image)), labels - 1], costs.min(1), rtol=1e-13)
+
+
+@pytest.mark.parametrize("channel", [0, 4, 6])
+def test_a_stranger_in_any_channel_is_unclassified(channel):
+    image = np.random.default_rng(0).integers(0, 60, (33, 31, 7), np.uint8)
+    model = chromaseg.fit(image, 3, channel_axis=-1)
+    image[[0, 17, 32], [0, 5, 30], channel] = 200
+    assert np.argwhere(model.predict(image) == 0).tolist() == [[0, 0], [17, 5], [32, 30]]
 
 
 def test_the_colour_table_gives_the_nearest_centre_and_keeps_masks_and_strangers(ihc):

@@ -99,7 +99,7 @@ def find_strays(check: Check, member: Member) -> Strays:
     if len(sampled) < block.count:
         known = check.common
         limit = check.limit + 1e-24
-    labels, doubtful = Labeller(space, check.centers, value_range, known, limit).draft(block)
+    labels, doubtful = Labeller(space, check.centers, value_range, known).draft(block, limit)
     census = np.zeros(check.common.shape, np.uint8)
 
     def settle(part: slice) -> tuple[Indices, Floats]:

@@ -60,24 +60,18 @@ def batches(count: int, channels: int) -> list[slice]:
 
 @dataclass(frozen=True, eq=False)
 class Labeller:
-    """Labels pixels from 1 by their nearest centre.
-
-    Strays get 0: the pixels outside the ``known`` cells, or that cost more than ``limit``.
-    """
+    """Labels pixels from 1 by their nearest centre. Those outside the ``known`` cells get 0."""
 
     space: Space
     centers: Floats
     value_range: ValueRange
     known: gamut.Cells | None = None
-    limit: float = math.inf
 
     def label_colors(self, colors: Floats) -> Bytes:
         """Label colours of shape (channels, n) in double precision. All other paths agree with this."""
         space = self.space
-        labels, costs = nearest(space.points(colors), self.centers, space.metric, space.settings.p)
+        labels = nearest(space.points(colors), self.centers, space.metric, space.settings.p)[0]
         labels += 1
-        if self.limit < math.inf:
-            labels *= costs <= self.limit
         if self.known is not None:
             labels *= gamut.contains(self.known, colors)
         return labels
@@ -95,13 +89,9 @@ class Labeller:
     def _batches(self, count: int) -> list[slice]:
         return batches(count, max(self.space.channels, self.centers.shape[1]))
 
-    @property
-    def _screens(self) -> bool:
-        return self.space.plain and self.centers.shape[1] == 3
-
     def label(self, block: Block) -> Bytes:
         """Return the labels of a block."""
-        if not self._screens:
+        if not self.space.plain:
             return self._exact(block).reshape(block.shape)
         labels, doubtful = self.draft(block)
         labels.reshape(-1)[doubtful] = self.label_at(block, doubtful)
@@ -123,14 +113,14 @@ class Labeller:
         lookup.label_by_color(block, partial(self.label_at, block), labels)
         return labels if valid is None else np.multiply(labels, valid, out=labels)
 
-    def draft(self, block: Block) -> tuple[Bytes, Indices]:
-        """Return labels, and the flat indices of those that may be wrong, among them every stray."""
+    def draft(self, block: Block, limit: float = math.inf) -> tuple[Bytes, Indices]:
+        """Return labels in a plain space, and the flat indices of those that may be wrong.
+
+        Among these is every pixel outside the known cells, or that costs more than ``limit``.
+        """
+        labels = np.empty(len(block.rows), np.uint8)
         valid = None if block.valid is None else block.valid.reshape(-1)
-        if self._screens:
-            labels = np.empty(len(block.rows), np.uint8)
-            screen = make_screen(self.centers, self.value_range, self.known, self.limit)
-        else:
-            labels, screen = self._exact(block), lambda _, own: (own == 0).nonzero()[0]
+        screen = make_screen(self.centers, self.value_range, self.known, limit)
 
         def doubtful(part: slice) -> Indices:
             unsure = screen(block.rows[part], labels[part]) + part.start
@@ -139,7 +129,7 @@ class Labeller:
             labels[part] *= valid[part]
             return unsure[valid[unsure]]
 
-        parts = jobs(len(labels), min(_SCREEN_PIXELS, max(1 << 18, len(labels) // 8)))
+        size = min(_SCREEN_PIXELS, max(1 << 18, len(labels) // 8)) // gamut.groups(block.channels)
         return labels.reshape(block.shape), np.concatenate(
-            map_threads(doubtful, parts, "Labelling")
+            map_threads(doubtful, jobs(len(labels), size), "Labelling")
         )

@@ -6,7 +6,7 @@ this keeps a whole formula in registers, rounds every element alike, and compile
 """
 
 from chromaseg.lanes.elementary import atan2, cube_root, exp, inverse_fifth_root, log, power, sin
-from chromaseg.lanes.memory import all_listed, feature, load, load_triples, store
+from chromaseg.lanes.memory import all_listed, feature, load, load_triples, store, take
 from chromaseg.lanes.operations import (
     bits,
     convert,
@@ -41,6 +41,7 @@ __all__ = [
     "power",
     "sin",
     "store",
+    "take",
     "total",
     "view",
     "where",

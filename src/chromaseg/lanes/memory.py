@@ -1,4 +1,4 @@
-"""Moving lanes from and to C-ordered arrays. Nothing is touched beyond the end of the last axis."""
+"""Moving lanes from and to C-ordered arrays. Runs stop at the end of the last axis."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -108,7 +108,7 @@ def _triples(access: Callable[[int, int], ir.Value], builder: Any, step: int) ->
     """Pick each channel out of pieces in turn, since LLVM shuffles only short vectors well."""
     pieces, channels = [access(piece * WIDTH, WIDTH) for piece in range(step)], []
     for channel in range(3):
-        sources = [divmod(step * lane + channel, WIDTH) for lane in range(WIDTH)]
+        sources = [divmod(step * lane + min(channel, step - 1), WIDTH) for lane in range(WIDTH)]
         picked = builder.shuffle_vector(pieces[0], pieces[0], order([at for _, at in sources]))
         for index, piece in enumerate(pieces[1:], 1):
             places = [
@@ -121,7 +121,10 @@ def _triples(access: Callable[[int, int], ir.Value], builder: Any, step: int) ->
 
 @partial(operation, literal=True)
 def load_triples(_: Any, array: Any, index: Any, stride: Any) -> Any:
-    """Like `load`, for the first three of every ``stride`` elements: a constant, 3 or 4."""
+    """Like `load`, for the first three of every ``stride`` elements.
+
+    ``stride`` is a constant up to 4. If it is below 3, the last element is repeated.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         def access(offset: int, count: int) -> ir.Value:
@@ -135,16 +138,37 @@ def load_triples(_: Any, array: Any, index: Any, stride: Any) -> Any:
     return types.UniTuple(LanesType(array.dtype), 3)(array, _index_type(array), stride), lower
 
 
+def _elements(context: Any, builder: Any, signature: Any, values: Any) -> list[ir.Value]:
+    """Load ``array[offset + places[start + lane]]`` for each lane, given those four arguments."""
+    array, places = (
+        builder.gep(
+            context.make_array(signature.args[n])(context, builder, values[n]).data, [values[n + 1]]
+        )
+        for n in (0, 2)
+    )
+    # One by one: the gather instructions of AMD's processors take twice as long.
+    listed = (builder.load(builder.gep(places, [INDEX(lane)])) for lane in range(WIDTH))
+    return [builder.load(builder.gep(array, [builder.zext(one, values[1].type)])) for one in listed]
+
+
 @operation
-def all_listed(_: Any, table: Any, places: Any, start: Any) -> Any:
-    """Return whether a table of 0 and 1 has 1 at all the `WIDTH` places from ``start`` on."""
+def take(_: Any, array: Any, offset: Any, places: Any, start: Any) -> Any:
+    """Return ``array[offset + places[start : start + WIDTH]]``. No bound is checked."""
 
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> ir.Value:
-        entries = context.make_array(table)(context, builder, values[0]).data
-        own = builder.gep(context.make_array(places)(context, builder, values[1]).data, values[2:])
-        # One by one: the gather instructions of AMD's processors take twice as long.
-        listed = (builder.load(builder.gep(own, [INDEX(lane)])) for lane in range(WIDTH))
-        wide = (builder.zext(place, values[2].type) for place in listed)
-        return reduce(builder.and_, (builder.load(builder.gep(entries, [one])) for one in wide))
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        lanes = context.get_value_type(signature.return_type)(None)
+        for lane, element in enumerate(_elements(context, builder, signature, values)):
+            lanes = builder.insert_element(lanes, element, INDEX(lane))
+        return lanes
 
-    return table.dtype(table, places, types.intp), lower
+    return LanesType(array.dtype)(array, types.intp, places, types.intp), lower
+
+
+@operation
+def all_listed(_: Any, table: Any, offset: Any, places: Any, start: Any) -> Any:
+    """Return whether all that `take` would give from a table of 0 and 1 is 1."""
+    return table.dtype(
+        table, types.intp, places, types.intp
+    ), lambda context, builder, signature, values: reduce(
+        builder.and_, _elements(context, builder, signature, values)
+    )
