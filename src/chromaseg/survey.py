@@ -13,6 +13,7 @@ import numpy as np
 from chromaseg.engine import gamut
 from chromaseg.engine.clustering import Clustering, merging_costs
 from chromaseg.engine.kmeans import cluster, cluster_roughly
+from chromaseg.engine.levels import FEW_FEATURES
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes
@@ -90,9 +91,12 @@ def _joined(parts: list[Cloud]) -> Cloud:
 def _sample_size(pool: Pool, plain: bool) -> int:
     """More clusters need more pixels, and medians, which outliers do not move, need fewer.
 
-    Beside the slower labelling of a large image under other settings, more pixels cost little.
+    With many channels only part of a sample is clustered anyway. Beside the slower labelling of a
+    large image under other settings, more pixels cost little.
     """
-    each = 3000 if METRICS[pool.settings.metric].degree == 1 else 6000
+    each = (
+        3000 if METRICS[pool.settings.metric].degree == 1 or pool.channels > FEW_FEATURES else 6000
+    )
     return each * min(max(pool.settings.k, 4), 16) * (1 if plain or pool.count < 1 << 20 else 2)
 
 
