@@ -89,14 +89,13 @@ def _joined(parts: list[Cloud]) -> Cloud:
 
 
 def _sample_size(pool: Pool, plain: bool) -> int:
-    """More clusters need more pixels, and medians, which outliers do not move, need fewer.
+    """More clusters need more pixels. Medians, which outliers do not move, need fewer.
 
-    With many channels only part of a sample is clustered anyway. Beside the slower labelling of a
-    large image under other settings, more pixels cost little.
+    So do many channels, over which the errors of a sample even out. Beside the slower labelling of
+    a large image under other settings, more pixels cost little.
     """
-    each = (
-        3000 if METRICS[pool.settings.metric].degree == 1 or pool.channels > FEW_FEATURES else 6000
-    )
+    few = METRICS[pool.settings.metric].degree == 1 or pool.channels > FEW_FEATURES
+    each = 3000 if few else 6000
     return each * min(max(pool.settings.k, 4), 16) * (1 if plain or pool.count < 1 << 20 else 2)
 
 

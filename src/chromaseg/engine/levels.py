@@ -11,8 +11,6 @@ from chromaseg.metrics import Metric
 
 # With more features than this, hardly any two points share a cell.
 FEW_FEATURES = 12
-# Without a grid, the finest level is drawn from more points than this.
-_ENOUGH = 12_000
 
 
 class Levels(NamedTuple):
@@ -52,7 +50,7 @@ def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Leve
         return Levels(cloud, cloud, cloud)
     total, levels = cloud.weights.sum(), list[Cloud]()
     step = step_for(cloud, cells) if len(cloud.points) <= FEW_FEATURES else 0
-    limits = math.inf if step else max(_ENOUGH, 96 * cells), 48 * cells + 800, 12 * cells + 200
+    limits = math.inf, 48 * cells + 800, 12 * cells + 200
     for (grids, detail), most in zip(rungs, limits, strict=True):
         for grid in grids if step else ():
             cloud = merged(cloud, step / grid, total / detail if detail else math.inf)
