@@ -74,7 +74,7 @@ def cluster(
     centers = _best(centers, improve(coarse, 2e-3, 30, seeding=True), min(k + 2, 10), 3 * doubt)
     costs = improve(middle, 3e-4, 30)
     centers = _best(centers, costs, 2, doubt / 3)
-    if k > FEW_CLUSTERS:
+    if k > FEW_CLUSTERS and starts > 1:
         centers = swapped(middle, centers[:1], min(costs), metric, p, seed)
     elif len(centers) > 1:
         centers = _best(centers, improve(fine, 1e-3, 2), 1, 0)
