@@ -23,6 +23,7 @@ from benchmarks.common import (
     print_row,
     seconds,
     tissue,
+    varied,
 )
 
 
@@ -131,27 +132,7 @@ def costs() -> None:
 def inputs() -> None:
     columns = {}
     for side in 512, 4096:
-        image, rng = tissue(side), np.random.default_rng(0)
-        noise, flat = rng.integers(0, 256, image.shape, np.uint8), np.full_like(image, 200)
-        deep = image.astype(np.uint16) * 256 + noise
-        many = (image[: side // 4].astype(np.float32) @ rng.random((3, 40), np.float32)).astype(
-            np.uint16
-        )
-        mask = np.indices(image.shape[:2])[1] < side // 2
-        cases = {
-            "16-bit": (deep, image, 4, {}),
-            "float32": ((deep / 65535).astype(np.float32), image, 4, {}),
-            "float64": (deep / 65535, image, 4, {}),
-            "noise": (noise, noise, 4, {}),
-            "flat": (flat, flat, 4, {}),
-            "k = 64": (image, image, 64, {}),
-            "RGBA": (np.dstack([image, np.full(mask.shape, 255, np.uint8)]), image, 4, {}),
-            "half masked": (image, image, 4, {"mask": mask}),
-            "grey": (image[..., 1].copy(), image, 4, {}),
-            "volume": (image.reshape(16, side // 4, side // 4, 3), image, 4, {}),
-            "40 channels, a quarter of the pixels": (many, many, 4, {"channel_axis": -1}),
-            "noise in lab": (noise, noise, 4, {"representation": "lab"}),
-        }
+        cases = varied(side)
         for given, _, k, options in cases.values():
             chromaseg.segment(given, k, **options)
         columns[side] = {

@@ -24,7 +24,7 @@ def _settle(viewer: Any) -> None:
         time.sleep(0.01)
 
 
-def _until_drawn(
+def until_drawn(
     viewer: Any, start: Callable[[], object], done: Callable[[], bool]
 ) -> tuple[float, float]:
     """Return the time until ``done`` and the canvas is drawn, and the longest stall of the GUI meanwhile."""
@@ -46,7 +46,7 @@ def _until_drawn(
     return ticks[-1] - ticks[0], float(np.diff(ticks).max())
 
 
-def _medians(runs: list[tuple[float, float]]) -> list[float]:
+def medians(runs: list[tuple[float, float]]) -> list[float]:
     return [statistics.median(column) for column in zip(*runs[1:], strict=True)]
 
 
@@ -60,12 +60,12 @@ def _row(viewer: Any, widget: Any, name: str, image: Any) -> None:
     data = result.pyramid() if result.pixels.lazy else result.labels
     own, fresh, again = [], [], []
     for _ in range(6):
-        own.append(_until_drawn(viewer, partial(viewer.add_labels, data), lambda: True))
+        own.append(until_drawn(viewer, partial(viewer.add_labels, data), lambda: True))
         viewer.layers.pop()
         for runs in fresh, again:
             before = widget.result
             runs.append(
-                _until_drawn(
+                until_drawn(
                     viewer,
                     widget.main.segment_button.native.click,
                     lambda before=before: widget.result is not before,
@@ -73,7 +73,7 @@ def _row(viewer: Any, widget: Any, name: str, image: Any) -> None:
             )
             widget.cancel()
         viewer.layers.pop()
-    (adding, adding_stall), (first, stall), (update, _) = map(_medians, (own, fresh, again))
+    (adding, adding_stall), (first, stall), (update, _) = map(medians, (own, fresh, again))
     print_row(
         name,
         *map(ms, (function, adding, first, update)),
