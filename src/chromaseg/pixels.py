@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.parallel import map_threads
-from chromaseg.tiles import Array, Window, is_lazy, read_window, sliceable, whole
+from chromaseg.tiles import Array, Window, in_c_order, is_lazy, read_window, sliceable, whole
 from chromaseg.units import micrometres_in
 
 MAX_CHANNELS = 512
@@ -76,7 +76,7 @@ class Block:
 def make_block(values: NDArray[Any], channels: int, valid: NDArray[np.bool_] | None) -> Block:
     """Give every array the one memory layout that kernels are compiled for."""
     code = values.dtype.str[1:]
-    values = np.require(values, _STAND_INS.get(code, code), ["C", "A", "E"]).view()
+    values = np.require(in_c_order(values, _STAND_INS.get(code, code)), requirements="A").view()
     values.flags.writeable = False
     return Block(values, channels, None if valid is None else np.ascontiguousarray(valid))
 

@@ -91,13 +91,15 @@ def _displayed(labelled: Labelled, values: Values) -> Bytes:
     if labelled.pixels.color and values.dtype == np.uint8:
         return values
     low, high = np.array(labelled.value_range)
-    values = np.nan_to_num(values.astype(float), nan=low, posinf=high, neginf=low)
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        values = np.nan_to_num(values, nan=low, posinf=high, neginf=low)
     if not labelled.pixels.color:
         low, high = np.percentile(values, [0.1, 99.9], axis=(0, 1))
-    shown = (
-        (255 * (values - low) / np.where(high > low, high - low, 1)).clip(0, 255).astype(np.uint8)
-    )
-    return shown[..., {1: [0, 0, 0], 2: [0, 1, 0], 3: [0, 1, 2]}[shown.shape[-1]]]
+    scaled = np.subtract(values, low, dtype=float)
+    scaled *= 255
+    scaled /= np.where(high > low, high - low, 1)
+    shown = scaled.clip(0, 255, out=scaled).astype(np.uint8)
+    return shown if shown.shape[-1] == 3 else shown[..., [0, -1, 0]]
 
 
 def _read_patch(labelled: Labelled, side: int, window: Window) -> Patch | None:

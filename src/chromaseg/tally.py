@@ -14,6 +14,7 @@ from chromaseg.pixels import JOB_PIXELS, Block, jobs
 from chromaseg.representations import Context, optical_density
 
 _HISTOGRAM_BINS = 1 << 18
+_CACHED_VALUES = 1 << 16
 _JOB_PIXELS = 4 * JOB_PIXELS
 
 
@@ -117,9 +118,13 @@ def tally(
         counts, means, squares = _moments(rows[part], channels, keys[part], size)
         if density is None:
             return counts, means, squares, means[:, :0]
-        scaled = (rows[part, :channels].astype(float) - low) / width
-        densities = np.ascontiguousarray(optical_density(scaled.T, density).T)
-        return counts, means, squares, _moments(densities, channels, keys[part], size)[1]
+        sums = np.zeros((size, channels))
+        for run in jobs(len(own := keys[part]), max(size, _CACHED_VALUES // channels)):
+            scaled = (rows[part][run, :channels].astype(float) - low) / width
+            densities = np.ascontiguousarray(optical_density(scaled.T, density).T)
+            count, mean, _ = _moments(densities, channels, own[run], size)
+            sums += count[:, None] * mean
+        return counts, means, squares, sums / np.maximum(counts, 1)[:, None]
 
     def of_part(part: slice) -> Tally:
         with np.errstate(invalid="ignore", divide="ignore"):  # NaN pixels have a key of their own.

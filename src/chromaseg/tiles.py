@@ -23,6 +23,8 @@ TILE_SIDE = 4096
 # The side of the chunks of the dask arrays that users are given.
 CHUNK_SIDE = 1024
 _MANY_CHUNKS = 64
+_FEW_CHANNELS = 16
+_STRIP_BYTES = 1 << 19
 
 
 def is_lazy(array: Array) -> bool:
@@ -81,6 +83,19 @@ def read_window(array: Array, window: Window) -> NDArray[Any]:
         return np.asarray(part)
     # Chunks that were persisted on a cluster can only be fetched from it.
     return np.asarray(part.compute(scheduler=None if _on_cluster(part) else "synchronous"))
+
+
+def in_c_order(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """Return a contiguous array of a type, which is ``values`` itself if that is one."""
+    planar = values.ndim > 1 and abs(values.strides[-1]) > abs(values.strides[-2])
+    if values.flags.c_contiguous or not planar or values.shape[-1] > _FEW_CHANNELS:
+        return np.ascontiguousarray(values, dtype)
+    # numpy would weave planes together pixel by pixel, which takes three times as long.
+    woven = np.empty(values.shape, dtype)
+    rows = max(1, _STRIP_BYTES // woven[0].nbytes)
+    for row, channel in itertools.product(range(0, len(woven), rows), range(woven.shape[-1])):
+        woven[row : row + rows, ..., channel] = values[row : row + rows, ..., channel]
+    return woven
 
 
 def tile_grid(shape: tuple[int, ...], side: int | None = None) -> list[Window]:

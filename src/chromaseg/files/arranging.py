@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
-from chromaseg.tiles import CHUNK_SIDE, Array, Window, Windowed, as_dask, is_lazy, read_window
+from chromaseg.tiles import (
+    CHUNK_SIDE,
+    Array,
+    Window,
+    Windowed,
+    as_dask,
+    in_c_order,
+    is_lazy,
+    read_window,
+)
 
 # EXIF and TIFF orientation: whether rows and columns swap, and which shown axes then run backwards.
 _ORIENTATIONS = {
@@ -38,7 +47,7 @@ class _View:
         values = np.flip(read_window(self.source, tuple(stored)), self.flipped)
         values = np.moveaxis(values, self.order, range(len(self.order)))
         values = values.reshape(values.shape[: len(self.order)])
-        return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+        return in_c_order(values, values.dtype.newbyteorder("="))
 
     def array(self) -> Array:
         shape = tuple(self.source.shape[axis] for axis in self.order)

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QColorDialog, QTableWidgetItem
 
 from chromaseg.classes import UNCLASSIFIED
 from chromaseg.model import Model
-from chromaseg.plugin.parts import Cell, attempt, button, table
+from chromaseg.plugin.parts import Cell, attempt, button, set_cells, table
 from chromaseg.plugin.workspace import Workspace
 
 _COLOR, _MEAN, _NAME, _SHARE, _IGNORE = range(5)
@@ -148,8 +148,8 @@ class ClassTable:
         classes = model.classes if model else ()
         typing = self.table.state() == self.table.State.EditingState
         self.table.blockSignals(True)
-        self.table.setRowCount(len(classes) + (0 in shares))
-        for row, entry in enumerate(classes):
+        rows = []
+        for entry in classes:
             assert model
             name, ignored = QTableWidgetItem(entry.name), Cell("")
             name.setToolTip(
@@ -166,11 +166,9 @@ class ClassTable:
                 Cell(shares.get(entry.label, "–")),
                 ignored,
             ]
-            for column, cell in enumerate(cells):
-                if not (typing and (row, column) == (self.table.currentRow(), _NAME)):
-                    self.table.setItem(row, column, cell)
+            rows.append(cells)
         if 0 in shares:
-            for column, content in enumerate(["0", "", UNCLASSIFIED, shares[0], ""]):
-                self.table.setItem(len(classes), column, Cell(content))
+            rows.append([Cell(content) for content in ("0", "", UNCLASSIFIED, shares[0], "")])
+        set_cells(self.table, rows, (self.table.currentRow(), _NAME) if typing else None)
         self.table.blockSignals(False)
         self._enable()

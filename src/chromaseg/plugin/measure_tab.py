@@ -34,6 +34,7 @@ from chromaseg.plugin.parts import (
     choice,
     page,
     row,
+    set_cells,
     set_columns,
     table,
     text,
@@ -234,10 +235,8 @@ class MeasureTab:
         names += [name for name in whole if name not in names]
         self.table.setRowCount(0)
         set_columns(self.table, names)
-        self.table.setRowCount(min(len(whole), _SHOWN_ROWS))
-        for index, values in enumerate(whole[names][:_SHOWN_ROWS].itertuples(index=False)):
-            for place, value in enumerate(values):
-                self.table.setItem(index, place, Cell(value))
+        shown = whole[names][:_SHOWN_ROWS].itertuples(index=False)
+        set_cells(self.table, [[Cell(value) for value in values] for values in shown])
         more = (
             f"The first {_SHOWN_ROWS} of {len(whole):,} rows. The CSV has them all."
             if len(whole) > _SHOWN_ROWS

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
-from qtpy.QtCore import QSize, Qt
+from qtpy.QtCore import QSignalBlocker, QSize, Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QAbstractItemView,
@@ -222,6 +222,20 @@ def table(names: Sequence[str] = (), rows: int = 3, stretch: int | None = None) 
     made.setMinimumHeight(ROW_HEIGHT * (rows + 1) + 6)
     made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
     return made
+
+
+def set_cells(
+    filled: Any, rows: Sequence[Sequence[QTableWidgetItem]], kept: tuple[int, int] | None = None
+) -> None:
+    """Replace the rows of a table, but for one cell that is ``kept``."""
+    filled.setRowCount(len(rows))
+    with QSignalBlocker(filled.model()):  # Or it measures its columns again for every cell.
+        for index, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if (index, column) != kept:
+                    filled.setItem(index, column, cell)
+    filled.model().headerDataChanged.emit(Qt.Orientation.Horizontal, 0, filled.columnCount() - 1)
+    filled.viewport().update()
 
 
 def ask_to_save(parent: QWidget, title: str, name: str, kinds: str) -> Path | None:
