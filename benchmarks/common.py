@@ -4,6 +4,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ def varied(side: int) -> dict[str, tuple[Picture, Picture, int, dict[str, Any]]]
     }
 
 
-def seconds(work: Callable[[], object], budget: float = 0.6, most: int = 31) -> float:
+def seconds(work: Callable[[], object], budget: float = 0.6, most: int = 101) -> float:
     """Return the median time of as many runs as fit the budget, after one that warms caches.
 
     A run that alone exceeds the budget is not repeated.
@@ -73,6 +74,12 @@ def seconds(work: Callable[[], object], budget: float = 0.6, most: int = 31) -> 
         work()
         times.append(time.perf_counter() - started)
     return statistics.median(times[1:] or times)
+
+
+def in_turns(*works: Callable[[], object], turns: int = 5) -> list[float]:
+    """Return the median time of each, taking turns so that a busy spell of the machine hits all alike."""
+    rounds = [[seconds(work, 0.1) for work in works] for _ in range(turns)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def _rows(image: Picture) -> Picture:
@@ -117,12 +124,10 @@ PEERS = {
 }
 
 
-def fastest_peer(image: Picture, k: int) -> float:
-    """Return P, the time of the fastest peer. The two that fit on every pixel never are."""
+def fastest_peer(image: Picture, k: int) -> Callable[[], object]:
+    """Return a run of the fastest peer, whose time is P. The two that fit on every pixel never are."""
     sklearn_sampled(image[:128, :128], k)
-    return min(
-        seconds(lambda peer=peer: peer(image, k)) for peer in (sklearn_sampled, faiss_kmeans)
-    )
+    return min((partial(peer, image, k) for peer in (sklearn_sampled, faiss_kmeans)), key=seconds)
 
 
 def cost(image: Picture, labels: Picture) -> float:

@@ -18,6 +18,7 @@ from benchmarks.common import (
     Picture,
     cost,
     fastest_peer,
+    in_turns,
     ms,
     print_heading,
     print_row,
@@ -75,8 +76,11 @@ def rgb() -> None:
         image = tissue(side, stain)
         for k in (3, 8) if side < 8192 else (4,):
             result, best = chromaseg.segment(image, k), _best_of_ten(image, k)
-            ours = seconds(partial(chromaseg.segment, image, k))
-            scoring = seconds(lambda result=result: type(result).scores.func(result))
+            ours, scoring, sampled = in_turns(
+                partial(chromaseg.segment, image, k),
+                partial(type(result).scores.func, result),
+                partial(PEERS["sampled"], image, k),
+            )
             times, cells = {}, [f"{ms(ours)} ({cost(image, result.labels) / best - 1:+.2%})"]
             for name, peer in PEERS.items():
                 found: list[Picture] = []
@@ -85,6 +89,7 @@ def rgb() -> None:
                         slice(None), [peer(image, k)]
                     )
                 )
+                times["sampled"] = sampled
                 cells.append(f"{ms(times[name])} ({cost(image, found[0]) / best - 1:+.1%})")
             ratios = (
                 min(times.values()) / ours,
@@ -101,32 +106,43 @@ def rgb() -> None:
             )
 
 
-def _public_images() -> list[Picture]:
-    """Return the photographs and stain images. The engine was tuned on those at even places."""
+def _opened(*patterns: str) -> list[Picture]:
+    files = sorted(path for pattern in patterns for path in DATA.glob(pattern))
+    return [np.asarray(PIL.Image.open(path).convert("RGB")) for path in files]
+
+
+def _tuning_images() -> list[Picture]:
     stains = "nuclei", "ki67", "leaves", "sirius_red"
-    files = [
-        *DATA.glob("bsds/images/*.jpg"),
-        *(path for stain in stains for path in DATA.glob(f"stains/{stain}/images/*")),
-    ]
-    return [np.asarray(PIL.Image.open(path).convert("RGB")) for path in sorted(files)]
+    return _opened("bsds/images/*.jpg", *(f"stains/{stain}/images/*" for stain in stains))
+
+
+def _other_images() -> list[Picture]:
+    """Return images that had no part in tuning the engine."""
+    from skimage import data
+
+    samples = data.astronaut, data.chelsea, data.coffee, data.hubble_deep_field, data.rocket
+    slide = np.asarray(chromaseg.read(DATA / "slides" / "CMU-1-Small-Region.svs").data)
+    return [*_opened("stains/blood/images/*"), *(sample() for sample in samples), slide]
 
 
 def _summary(excess: list[float]) -> str:
     return f"{np.mean(excess):+.2%}, {max(excess):+.2%}, {sum(one > 0.005 for one in excess)}"
 
 
+def _above_kmeans(image: Picture, k: int) -> float:
+    return cost(image, chromaseg.segment(image, k).labels) / _best_of_ten(image, k) - 1
+
+
 def costs() -> None:
-    images = _public_images()
+    tuning, others = _tuning_images(), _other_images()
     print_heading(
         "Cost above KMeans(n_init=10): mean, worst, and how many images exceed 0.5%",
-        ["k", f"{len(images[::2])} tuning images", f"{len(images[1::2])} others"],
+        ["k", f"{len(tuning)} tuning images", f"{len(others)} others"],
     )
     for k in 3, 4, 6, 8, 16, 64:
-        excess = [
-            cost(image, chromaseg.segment(image, k).labels) / _best_of_ten(image, k) - 1
-            for image in images
-        ]
-        print_row(k, _summary(excess[::2]), _summary(excess[1::2]))
+        print_row(
+            k, *(_summary([_above_kmeans(one, k) for one in part]) for part in (tuning, others))
+        )
 
 
 def inputs() -> None:
@@ -136,7 +152,9 @@ def inputs() -> None:
         for given, _, k, options in cases.values():
             chromaseg.segment(given, k, **options)
         columns[side] = {
-            name: (seconds(partial(chromaseg.segment, given, k, **options)), fastest_peer(plain, k))
+            name: in_turns(
+                partial(chromaseg.segment, given, k, **options), fastest_peer(plain, k), turns=3
+            )
             for name, (given, plain, k, options) in cases.items()
         }
     print_heading("Other inputs: ms, and as a share of P", ["input", "0.25 MP", "16 MP"])
@@ -153,21 +171,19 @@ def inputs() -> None:
 def pairs() -> None:
     images = [tissue(512, "ki67"), tissue(4096)]
     peers = [fastest_peer(image, 4) for image in images]
-    title = f"Every valid pair in units of P ({' and '.join(map(ms, peers))} ms): median, slowest"
-    print_heading(title, ["metric", "0.25 MP", "16 MP"])
+    print_heading("Every valid pair in units of P: median, slowest", ["metric", "0.25 MP", "16 MP"])
     for metric in chromaseg.METRICS:
-        cells = []
-        for image, peer in zip(images, peers, strict=True):
-            chromaseg.segment(image[:200, :200], metric=metric)
-            times = {
-                name: seconds(
-                    partial(chromaseg.segment, image, metric=metric, representation=name), 0.15, 5
-                )
-                / peer
-                for name in chromaseg.valid_representations(metric)
-            }
-            slowest = max(times, key=times.__getitem__)
-            cells.append(f"{np.median(list(times.values())):.2f}, {times[slowest]:.2f} ({slowest})")
+        cells, names = [], chromaseg.valid_representations(metric)
+        for image, peer, turns in zip(images, peers, (3, 1), strict=True):
+            runs = [
+                partial(chromaseg.segment, image, metric=metric, representation=name)
+                for name in names
+            ]
+            for run in runs:
+                run()
+            before, *times, after = in_turns(peer, *runs, peer, turns=turns)
+            shares = 2 * np.array(times) / (before + after)
+            cells.append(f"{np.median(shares):.2f}, {shares.max():.2f} ({names[shares.argmax()]})")
         print_row(metric, *cells)
 
 
@@ -185,7 +201,7 @@ def _above_ten_starts(image: Picture, k: int, name: str) -> float:
 
 
 def optima() -> None:
-    images, ks = _public_images()[1::2], (3, 4, 8)
+    images, ks = _tuning_images()[1::2], (3, 4, 8)
     print_heading(
         f"Cost above ten starts on every distinct colour of {len(images)} images: mean, worst, over 0.5%",
         ["metric", *(f"k = {k}" for k in ks)],
