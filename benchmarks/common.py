@@ -127,7 +127,9 @@ PEERS = {
 def fastest_peer(image: Picture, k: int) -> Callable[[], object]:
     """Return a run of the fastest peer, whose time is P. The two that fit on every pixel never are."""
     sklearn_sampled(image[:128, :128], k)
-    return min((partial(peer, image, k) for peer in (sklearn_sampled, faiss_kmeans)), key=seconds)
+    runs = [partial(peer, image, k) for peer in (sklearn_sampled, faiss_kmeans)]
+    # By the best of two turns, since one slow spell would make the wrong peer P for a whole table.
+    return runs[np.min([in_turns(*runs, turns=1) for _ in range(2)], axis=0).argmin()]
 
 
 def cost(image: Picture, labels: Picture) -> float:
