@@ -65,11 +65,15 @@ def varied(side: int) -> dict[str, tuple[Picture, Picture, int, dict[str, Any]]]
 def seconds(work: Callable[[], object], budget: float = 0.6, most: int = 101) -> float:
     """Return the median time of as many runs as fit the budget, after one that warms caches.
 
-    A run that alone exceeds the budget is not repeated.
+    There are at least two, unless the first alone takes seconds.
     """
     time.sleep(0.25)  # The threads of the last library timed spin for a while.
     times: list[float] = []
-    while len(times) <= most and sum(times[1:]) < budget and sum(times[:1]) < 3 * budget:
+    while (
+        len(times) <= most
+        and (len(times) < 3 or sum(times[1:]) < budget)
+        and sum(times[:1]) < max(2, 3 * budget)
+    ):
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
@@ -127,9 +131,7 @@ PEERS = {
 def fastest_peer(image: Picture, k: int) -> Callable[[], object]:
     """Return a run of the fastest peer, whose time is P. The two that fit on every pixel never are."""
     sklearn_sampled(image[:128, :128], k)
-    runs = [partial(peer, image, k) for peer in (sklearn_sampled, faiss_kmeans)]
-    # By the best of two turns, since one slow spell would make the wrong peer P for a whole table.
-    return runs[np.min([in_turns(*runs, turns=1) for _ in range(2)], axis=0).argmin()]
+    return min((partial(peer, image, k) for peer in (sklearn_sampled, faiss_kmeans)), key=seconds)
 
 
 def cost(image: Picture, labels: Picture) -> float:
