@@ -1,5 +1,8 @@
 """Units of length, as users and files spell them."""
 
+INCH = 25_400.0
+"""In micrometres."""
+
 _SPELLINGS = {
     1e-6: "pm picometer",
     1e-4: "å angstrom",
@@ -8,7 +11,7 @@ _SPELLINGS = {
     1e3: "mm millimeter",
     1e4: "cm centimeter",
     1e5: "dm decimeter",
-    25_400.0: "in inch inche",
+    INCH: "in inch inche",
     1e6: "m meter",
 }
 _MICROMETRES = {name: size for size, names in _SPELLINGS.items() for name in names.split()}

@@ -45,10 +45,12 @@ def _gather(rows: Values, indices: Indices, low: float, width: float, colors: Fl
 def colors_at(block: Block, value_range: ValueRange, places: Indices | slice) -> Floats:
     """Return the pixels at flat indices, on 0-1, with shape (channels, n)."""
     low, high = value_range
-    rows, indices = (
-        (block.rows[places], _NO_INDICES) if isinstance(places, slice) else (block.rows, places)
-    )
-    colors = np.empty((block.channels, len(rows if isinstance(places, slice) else indices)))
+    if isinstance(places, slice):
+        rows, indices = block.rows[places], _NO_INDICES
+        count = len(rows)
+    else:
+        rows, indices, count = block.rows, places, len(places)
+    colors = np.empty((block.channels, count))
     _gather(rows, indices, low, high - low, colors)
     return colors
 

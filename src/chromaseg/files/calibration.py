@@ -3,9 +3,8 @@
 import math
 from typing import Any
 
-from chromaseg.units import micrometres_in
+from chromaseg.units import INCH, micrometres_in
 
-_INCH = 25_400
 _PRINTER_DPI = (144, 150, 180, 200, 220, 240, 300, 350, 360, 400, 600, 720, 1200, 2400, 4800)
 _FINEST_PRINTER_DPI = 10_000
 _FINEST_SCREEN_DPI = 130
@@ -25,7 +24,7 @@ def from_density(pixels_per_unit: float, unit: object) -> float | None:
     size = micrometres(1 / pixels_per_unit, unit) if pixels_per_unit else None
     if size is None:
         return None
-    dpi = _INCH / size
+    dpi = INCH / size
     if unit == "inch":
         return size if dpi > _FINEST_PRINTER_DPI else None
     usual = any(math.isclose(dpi, printer, rel_tol=0.003) for printer in _PRINTER_DPI)
