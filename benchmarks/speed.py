@@ -188,8 +188,9 @@ def pairs() -> None:
 
 
 def _above_ten_starts(image: Picture, k: int, name: str) -> float:
+    from chromaseg.engine.lloyd import descend
     from chromaseg.engine.reduce import Cloud
-    from chromaseg.engine.steps import descend, seed_centers
+    from chromaseg.engine.seeding import seed_centers
 
     model, metric = chromaseg.fit(image, k, metric=name), chromaseg.METRICS[name]
     colors, counts = _distinct(image)

@@ -4,8 +4,8 @@ import pytest
 from scipy.optimize import minimize
 
 import chromaseg
+from chromaseg.engine.lloyd import descend
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import descend
 
 
 def features_for(image, model):

@@ -9,8 +9,9 @@ import numpy as np
 from chromaseg.classes import cluster_class
 from chromaseg.engine.kmeans import cluster
 from chromaseg.engine.labelling import Labeller
+from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import nearest
+from chromaseg.engine.relocating import FEW_CLUSTERS
 from chromaseg.jit import Bytes, Floats
 from chromaseg.model import Model
 from chromaseg.pool import Member, Pool
@@ -58,7 +59,7 @@ def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Rank
     settings, (colors, weights) = pool.settings, found.cloud()
     space, points = fit_space(space, colors, weights)
     # Labelling takes longer here than under the plain settings, which hides a more careful search.
-    care = 2 if len(points) <= 3 and settings.k <= 8 and space.metric.degree != 1 else 1
+    care = 2 if len(points) <= 3 and settings.k <= 8 and not settings.by_medians else 1
     centers = cluster(
         Cloud(points, weights),
         settings.k,
@@ -102,8 +103,10 @@ def fit_pool(pool: Pool) -> Fit:
     """Fit a model on a pool of images."""
     settings = pool.settings
     space = unfitted_space(settings, pool.channels, pool.scale.value_range)
-    found, labels = survey(pool, space.plain), None
-    if space.plain and found.stands(settings.k):
+    # Among many clusters, some stray nearly always changes the outcome.
+    direct = space.plain and settings.k <= FEW_CLUSTERS
+    found, labels = survey(pool, direct), None
+    if direct and found.stands(settings.k):
         centers, sizes, costs = found.clustering
         # The centres are mean colours, and luminance takes at most about half of their variance.
         samples = sum(len(sample.indices) for sample in found.samples)

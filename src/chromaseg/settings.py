@@ -39,6 +39,11 @@ class Settings:
         """The spatial features that are joined to them."""
         return _split(self.representation)[1]
 
+    @property
+    def by_medians(self) -> bool:
+        """Whether the centres are medians of some kind, which outliers hardly move."""
+        return METRICS[self.metric].degree(self.p) == 1
+
     def prepared_channels(self, channels: int) -> int:
         """Count an image's channels together with the spatial features that follow them."""
         return channels + sum(len(part.features) for part in self.spatial)

@@ -7,9 +7,9 @@ import numpy as np
 
 from chromaseg.engine import gamut
 from chromaseg.engine.labelling import Labeller, batches, colors_at
+from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud, draw
 from chromaseg.engine.sampling import sample_indices
-from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes, Floats, Indices
 from chromaseg.parallel import map_threads
 from chromaseg.pool import Member

@@ -14,10 +14,9 @@ from chromaseg.engine import gamut
 from chromaseg.engine.clustering import Clustering, merging_costs
 from chromaseg.engine.kmeans import cluster, cluster_roughly
 from chromaseg.engine.levels import FEW_FEATURES
+from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes
-from chromaseg.metrics import METRICS
 from chromaseg.pool import Pool
 from chromaseg.representations import luminance
 from chromaseg.settings import Settings
@@ -27,6 +26,7 @@ from chromaseg.strays import Check, Sample, Strays, find_strays, take_sample
 _EUCLIDEAN = Settings(representation="channels")
 _MISJUDGED_SHARE = 0.01
 _FEWEST_SAMPLES = 16
+_MAX_SAMPLE = 192_000
 _MAX_VALUES = 1 << 22
 # A pixel is a stray if it costs this many times the mean. Other metrics and representations may
 # make far more of an outlying colour than the Euclidean survey does.
@@ -94,9 +94,11 @@ def _sample_size(pool: Pool, plain: bool) -> int:
     So do many channels, over which the errors of a sample even out. Beside the slower labelling of
     a large image under other settings, more pixels cost little.
     """
-    few = METRICS[pool.settings.metric].degree == 1 or pool.channels > FEW_FEATURES
-    each = 3000 if few else 6000
-    return each * min(max(pool.settings.k, 4), 16) * (1 if plain or pool.count < 1 << 20 else 2)
+    k = pool.settings.k
+    count = 6000 * max(k, 4, 2 * k - 8) * (1 if plain or pool.count < 1 << 20 else 2)
+    return min(count, _MAX_SAMPLE) // (
+        2 if pool.settings.by_medians or pool.channels > FEW_FEATURES else 1
+    )
 
 
 def survey(pool: Pool, plain: bool = False) -> Survey:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import nearest
 from chromaseg.jit import Bytes, Floats
 from chromaseg.metrics import Metric
 

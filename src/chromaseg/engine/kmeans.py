@@ -7,9 +7,10 @@ import numpy as np
 from chromaseg.engine.chance import uniform
 from chromaseg.engine.clustering import Clustering, described
 from chromaseg.engine.levels import levels_of
+from chromaseg.engine.lloyd import MANY_MEANS, descend, nearest
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.relocating import FEW_CLUSTERS, all_in_use, swapped
-from chromaseg.engine.steps import descend, seed_centers
+from chromaseg.engine.seeding import seed_centers
 from chromaseg.jit import Floats
 from chromaseg.metrics import Metric
 from chromaseg.parallel import map_threads
@@ -37,6 +38,12 @@ def _luck(seed: int, starts: int, k: int) -> Floats:
     return uniform(seed, starts, k, 2 + int(math.log(k)))
 
 
+def _grouped(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Cloud:
+    """Put the points of each cluster together, so that a run of them can skip the same centres."""
+    order = nearest(cloud.points, centers, metric, p)[0].argsort(kind="stable")
+    return Cloud(cloud.points.take(order, axis=1), cloud.weights[order])
+
+
 def cluster(
     cloud: Cloud,
     k: int,
@@ -53,7 +60,7 @@ def cluster(
     coarse, middle, fine = levels_of(cloud, k, metric, p, care)
     by_means = metric.center is None
     if starts is None:
-        starts = max(2, min(2 * k + (6 if by_means or len(cloud.points) <= 3 else 2), 160 // k))
+        starts = max(2, min(2 * k + (4 if by_means or len(cloud.points) <= 3 else 2), 360 // k))
     luck, centers = _luck(seed, starts, k), np.empty((starts, k, len(cloud.points)))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
@@ -70,8 +77,11 @@ def cluster(
         return [cost for costs in map_threads(run, parts, "Clustering") for cost in costs]
 
     # How far a level may misjudge two starts against each other.
-    doubt = max(2, metric.degree or p) / 100
-    centers = _best(centers, improve(coarse, 2e-3, 30, seeding=True), min(k + 2, 10), 3 * doubt)
+    doubt = max(2, metric.degree(p)) / 100
+    costs = improve(coarse, 2e-3, 30, seeding=True)
+    centers = _best(centers, costs, max(1, min(k, 128 // k)), 3 * doubt)
+    if by_means and k >= MANY_MEANS:
+        middle, fine = (_grouped(level, centers[0], metric, p) for level in (middle, fine))
     costs = improve(middle, 3e-4, 30)
     centers = _best(centers, costs, 2, doubt / 3)
     if k > FEW_CLUSTERS and starts > 1:
@@ -83,7 +93,7 @@ def cluster(
         improve(cloud, 5e-6 if by_means else 2e-4, 100)
         improve(cloud, 0.0 if by_means else 1e-6, 300)
     else:
-        improve(fine, 5e-5 if by_means and k <= FEW_CLUSTERS else 2e-4, 100)
+        improve(fine, 2e-4, 100)
     found = described(middle, centers[0], metric, p)[0]
     # Twins can only be among clusters that cost next to nothing.
     if (found.costs > 1e-16 * found.sizes).all():

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from chromaseg.engine import gamut, lookup
+from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.screen import make_screen
-from chromaseg.engine.steps import nearest
 from chromaseg.image import ValueRange
 from chromaseg.jit import Bytes, Floats, Indices, Values, kernel
 from chromaseg.lanes import WIDTH, load, store

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud, merged, step_for, thinned
-from chromaseg.engine.steps import nearest
 from chromaseg.metrics import Metric
 
 # With more features than this, hardly any two points share a cell.
@@ -39,12 +39,16 @@ def _ladder(k: int, degree: float) -> tuple[int, tuple[_Rung, ...]]:
     if degree > 2.5:
         return 40 + 16 * k, (_Rung((6,)), _Rung((2.5,)), _Rung((1,)))
     many = max(k, 8)
-    return 20 + 12 * k, (_Rung((6,)), _Rung((2.5,), 200 * many), _Rung((2, 1), 40 * many))
+    return min(20 + 10 * k, 100 + 5 * k), (
+        _Rung((max(7, k / 4),)),
+        _Rung((2.5,), 200 * many),
+        _Rung((2, 1), 40 * many),
+    )
 
 
 def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Levels:
     """Merge nearby points into their means, and draw from them where that leaves too many."""
-    cells, rungs = _ladder(k, metric.degree or p)
+    cells, rungs = _ladder(k, metric.degree(p))
     cells *= care
     if len(cloud.weights) <= 2 * cells:
         return Levels(cloud, cloud, cloud)

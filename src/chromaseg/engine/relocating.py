@@ -6,14 +6,14 @@ import numpy as np
 
 from chromaseg.engine.chance import uniform
 from chromaseg.engine.clustering import Clustering, described, merging_costs
+from chromaseg.engine.lloyd import descend
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import descend
 from chromaseg.jit import Floats
 from chromaseg.metrics import Metric
 from chromaseg.progress import report
 
 # Above this many clusters, every start is unlucky somewhere, and swaps do more than further starts.
-FEW_CLUSTERS = 8
+FEW_CLUSTERS = 16
 _SWAPS = 8
 
 
@@ -22,20 +22,21 @@ def swapped(
 ) -> Floats:
     """Move centres from the pairs that are cheapest to join into the costliest clusters."""
     k = best.shape[1]
-    count = k // FEW_CLUSTERS
+    count, found = k // 8, None
     for luck in uniform(seed + 1, _SWAPS, 2, k):
         report("Clustering")
-        (centers, sizes, totals), labels, costs = described(cloud, best[0].copy(), metric, p)
+        found = found or described(cloud, best[0], metric, p)
+        (_, sizes, totals), labels, costs = found
+        centers = best[0].copy()
         joins = merging_costs(centers, sizes) * (1 + luck[0, :, None] / 2)
         passed = (costs * (totals / (totals.max() or 1))[labels] ** 2).cumsum()
-        for target in passed.searchsorted(
-            (np.arange(count) + luck[1, :count]) / count * passed[-1]
-        ):
+        marks = (np.arange(count) + luck[1, :count]) / count * passed[-1]
+        for target in passed.searchsorted(marks):
             pair = list(divmod(joins.argmin(), k))
             centers[pair] = centers[pair].mean(axis=0), cloud.points[:, target]
             joins[pair] = joins[:, pair] = math.inf
         if (cost := descend(cloud, centers[None], metric, p, 1e-3, 30)[0]) < least:
-            best, least = centers[None], cost
+            best, least, found = centers[None], cost, None
         else:
             count = max(1, count // 2)
     return best

@@ -62,8 +62,8 @@ class Metric:
     whitens: bool = False
     on_sphere: bool = False
     """Whether means must be embedded again to be centres."""
-    degree: float | None = 2
-    """The power of a small difference that the cost grows with, or None for ``p``."""
+    degree: Callable[[float], float] = lambda p: 2
+    """The power of a small difference that the cost grows with."""
 
 
 def _the_cost(cost: Floats, p: float) -> Floats:
@@ -80,7 +80,7 @@ METRICS = {
             costs.cityblock,
             centers.cityblock,
             _the_cost,
-            degree=1,
+            degree=lambda p: 1,
         ),
         Metric(
             "chebyshev",
@@ -88,7 +88,7 @@ METRICS = {
             costs.chebyshev,
             centers.chebyshev,
             _the_cost,
-            degree=1,
+            degree=lambda p: 1,
         ),
         Metric(
             "minkowski",
@@ -96,7 +96,7 @@ METRICS = {
             costs.minkowski,
             centers.minkowski,
             lambda cost, p: cost ** (1 / p),
-            degree=None,
+            degree=lambda p: p,
         ),
         Metric(
             "canberra",
@@ -105,7 +105,7 @@ METRICS = {
             centers.canberra,
             _the_cost,
             "non-negative",
-            degree=1,
+            degree=lambda p: 1,
         ),
         Metric(
             "chi-square",

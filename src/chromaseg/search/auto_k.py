@@ -6,8 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from chromaseg.engine.kmeans import cluster
+from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import nearest
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.metrics import Metric

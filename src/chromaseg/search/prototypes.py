@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chromaseg.engine.chance import uniform
+from chromaseg.engine.lloyd import descend, nearest
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.steps import descend, nearest, seed_centers
+from chromaseg.engine.seeding import seed_centers
 from chromaseg.jit import Floats, Indices
 from chromaseg.metrics import whitening
 from chromaseg.space import Space
