@@ -56,8 +56,10 @@ def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Leve
     step = step_for(cloud, cells) if len(cloud.points) <= FEW_FEATURES else 0
     limits = math.inf, 48 * cells + 800, 12 * cells + 200
     for (grids, detail), most in zip(rungs, limits, strict=True):
-        for grid in grids if step else ():
-            cloud = merged(cloud, step / grid, total / detail if detail else math.inf)
+        # The probe misses most cells of a long tail. Coarser grids distort those less than a draw.
+        for grid in (*grids, grids[-1] / 1.5, grids[-1] / 2.25) if step else ():
+            if grid in grids or len(cloud.weights) > most:
+                cloud = merged(cloud, step / grid, total / detail if detail else math.inf)
         if len(cloud.weights) > most:
             mean = np.einsum("fn,n->f", *cloud) / total
             cloud = thinned(cloud, nearest(cloud.points, mean[None], metric, p)[1], int(most) // 2)

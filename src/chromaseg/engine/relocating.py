@@ -14,7 +14,7 @@ from chromaseg.progress import report
 
 # Above this many clusters, every start is unlucky somewhere, and swaps do more than further starts.
 FEW_CLUSTERS = 16
-_SWAPS = 8
+_SWAPS = 10
 
 
 def swapped(
@@ -22,7 +22,7 @@ def swapped(
 ) -> Floats:
     """Move centres from the pairs that are cheapest to join into the costliest clusters."""
     k = best.shape[1]
-    count, found = k // 8, None
+    count, found = k // 12, None
     for luck in uniform(seed + 1, _SWAPS, 2, k):
         report("Clustering")
         found = found or described(cloud, best[0], metric, p)
