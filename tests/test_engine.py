@@ -7,8 +7,10 @@ from sklearn.cluster import KMeans
 
 import chromaseg
 from chromaseg import Image
-from chromaseg.engine import lookup
+from chromaseg.engine import gamut, lookup
+from chromaseg.engine.lloyd import MANY_MEANS, descend
 from chromaseg.engine.reduce import Cloud, merged
+from chromaseg.engine.screen import make_screen
 from chromaseg.pixels import as_pixels
 
 
@@ -20,7 +22,7 @@ def distinct(image):
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f4", "f8"])
 @pytest.mark.parametrize(
-    ("k", "channels"), [(2, 3), (7, 3), (200, 3), (5, 1), (5, 2), (5, 4), (9, 41)]
+    ("k", "channels"), [(2, 3), (7, 3), (64, 3), (200, 3), (5, 1), (5, 2), (5, 4), (9, 41)]
 )
 def test_every_pixel_has_its_nearest_centre_in_any_type(dtype, k, channels):
     rng = np.random.default_rng(k)
@@ -37,6 +39,37 @@ def test_every_pixel_has_its_nearest_centre_in_any_type(dtype, k, channels):
     labels = model.predict(Image(image[None], **layout), unclassified=False)[0]
     costs = ((image[:, None].astype(float) / 255 - model.centers) ** 2).sum(axis=2)
     np.testing.assert_allclose(costs[np.arange(len(image)), labels - 1], costs.min(1), rtol=1e-13)
+
+
+@pytest.mark.parametrize("k", [1, 2, 5, 64])
+@pytest.mark.parametrize("limit", [0.01, np.inf])
+def test_bytes_are_settled_only_if_right_cheap_and_known(k, limit):
+    rng = np.random.default_rng(k)
+    centers = np.vstack([np.zeros(3), np.ones(3), rng.random((62, 3))])[:k]
+    rows = rng.integers(-20, 276, (60_001, 3)).clip(0, 255).astype(np.uint8)
+    known, labels = rng.random((1, gamut.CELLS)) < 0.8, np.empty(len(rows), np.uint8)
+    known[0, 0] = False
+    sure = np.ones(len(rows), bool)
+    sure[make_screen(rows.dtype, centers, (0, 255), known, limit)(rows, labels)] = False
+    costs = ((rows[:, None] / 255 - centers) ** 2).sum(axis=2)
+    cells = np.ravel_multi_index((rows.T / 255 * 16 + 8.5).astype(int), (32, 32, 32))
+    eligible = known[0, cells] & (costs.min(axis=1) < min(limit, 1))
+    np.testing.assert_array_equal(labels[sure], costs.argmin(axis=1)[sure] + 1)
+    assert eligible[sure].all()
+    assert sure[eligible].mean() > 0.97
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_skipping_far_centres_changes_no_round(grouped):
+    rng = np.random.default_rng(0)
+    points, weights = rng.normal(0, 1, (4001, 3)), rng.random(4001)
+    if grouped:
+        points = points[np.lexsort(np.floor(2 * points).T)]
+    start = points[rng.choice(len(points), MANY_MEANS + 13, replace=False)]
+    theirs = KMeans(len(start), init=start, max_iter=6, tol=0).fit(points, sample_weight=weights)
+    ours = start[None].copy()
+    descend(Cloud(points.T.copy(), weights), ours, chromaseg.METRICS["euclidean"], 5.0, 0.0, 6)
+    np.testing.assert_allclose(ours[0], theirs.cluster_centers_)
 
 
 @pytest.mark.parametrize("channel", [0, 4, 6])
@@ -84,7 +117,7 @@ def test_zeros_and_heavy_points_are_not_merged():
     assert found.points[0].tolist() == pytest.approx([0, 0.02, 0.04])
 
 
-@pytest.mark.parametrize("k", [12, 24])
+@pytest.mark.parametrize("k", [12, 24, 48])
 def test_many_clusters_cost_no_more_than_ten_starts(ihc, k):
     colors, _, counts = distinct(ihc)
     theirs = KMeans(k, n_init=10, random_state=0).fit(colors, sample_weight=counts).inertia_

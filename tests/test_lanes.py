@@ -68,3 +68,14 @@ def test_nothing_beyond_a_row_is_read_or_written(length):
 def test_other_numba_code_keeps_its_builtins():
     run = numba.njit(lambda values: (min(values), max(1, 2, 3), min(4.5, 2), abs(-3), 7 >> 1))
     assert run(np.array([3, 1, 2])) == (1, 3, 2, 3, 3)
+
+
+def test_pair_products_are_signed():
+    @numba.njit
+    def run(x, y, out):
+        for i in range(0, len(out), WIDTH):
+            store(out, i, lanes.pair_products(load(x, i), load(y, i)))
+
+    x, y = np.random.default_rng(0).integers(-32767, 32768, (2, 101, 2), np.int16)
+    run(x.view(np.int32).ravel(), y.view(np.int32).ravel(), out := np.empty(101, np.int32))
+    np.testing.assert_array_equal(out, (x.astype(int) * y).sum(axis=1))

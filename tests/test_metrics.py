@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import minimize
 
 import chromaseg
-from chromaseg.engine.lloyd import descend
+from chromaseg.engine.lloyd import descend, nearest
 from chromaseg.engine.reduce import Cloud
 
 
@@ -101,10 +101,9 @@ def test_cost_never_rises(metric, seed):
         points = oracles.REPRESENTATIONS["lab"](points)
     points, weights = np.ascontiguousarray(metric.embed(points.T)), rng.random(300) ** 4
     centers, p, totals = points.T[None, :4].copy(), [1.3, 5.0, 16.0][seed], []
-    for _ in range(12):
-        totals += descend(Cloud(points, weights), centers, metric, p, 1e-12, 1)
-        # Longer runs overshoot the means on the way.
-        further = descend(Cloud(points, weights), centers.copy(), metric, p, 1e-12, 4)
-        assert further[0] <= totals[-1] * (1 + 1e-9)
+    cloud = Cloud(points, weights)
+    for rounds in [1, 1, 1, 2, 3, 5, 8]:  # Longer runs go beyond their targets on the way.
+        totals += descend(cloud, centers, metric, p, 1e-12, rounds)
+        totals.append(weights @ nearest(points, centers[0], metric, p)[1])
     assert (np.diff(totals) <= 1e-9 * totals[0]).all()
     assert totals[-1] < totals[0]

@@ -122,7 +122,7 @@ class Labeller:
         """
         labels = np.empty(len(block.rows), np.uint8)
         valid = None if block.valid is None else block.valid.reshape(-1)
-        screen = make_screen(self.centers, self.value_range, self.known, limit)
+        screen = make_screen(block.values.dtype, self.centers, self.value_range, self.known, limit)
 
         def doubtful(part: slice) -> Indices:
             unsure = screen(block.rows[part], labels[part]) + part.start

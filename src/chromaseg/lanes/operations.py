@@ -50,6 +50,12 @@ def _vectors(context: Any, builder: Any, signature: Any, values: Any, dtype: Any
     ]
 
 
+def _halves(builder: Any, vector: ir.Value) -> list[ir.Value]:
+    count = vector.type.count // 2
+    picks = (order(range(first, first + count)) for first in (0, count))
+    return [builder.shuffle_vector(vector, vector, pick) for pick in picks]
+
+
 def _define(function: Any, emit: _Emit, *, unary: bool = False, result: Any = None) -> None:
     """Make one of Python's own functions work on lanes."""
 
@@ -156,6 +162,32 @@ def first_bit(_: Any, number: Any) -> Any:
 
 
 @operation
+def pair_products(_: Any, x: Any, y: Any) -> Any:
+    """Take 32-bit lanes as pairs of 16-bit numbers, and return the dot product of each two pairs."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+        halves = ir.VectorType(ir.IntType(16), 2 * WIDTH)
+        vectors = _vectors(context, builder, signature, values, x.dtype)
+        both = [builder.bitcast(vector, halves) for vector in vectors]
+        # x86 has an instruction for this, which LLVM does not find once a factor leaves the loop.
+        features = context.codegen().magic_tuple()[2].split(",")
+        if "+avx512bw" in features:
+            return call(builder, "llvm.x86.avx512.pmaddw.d.512", halves, vectors[0].type, *both)
+        if "+avx2" in features:
+            low, high = (
+                call(builder, "llvm.x86.avx2.pmadd.wd", halves, ir.VectorType(INDEX, 8), *pair)
+                for pair in zip(*(_halves(builder, one) for one in both), strict=True)
+            )
+            return builder.shuffle_vector(low, high, order(range(WIDTH)))
+        half = vectors[0].type([16] * WIDTH)
+        lows = (builder.ashr(builder.shl(vector, half), half) for vector in vectors)
+        highs = (builder.ashr(vector, half) for vector in vectors)
+        return builder.add(builder.mul(*lows), builder.mul(*highs))
+
+    return x(x, y), lower
+
+
+@operation
 def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
     """Evaluate a polynomial. Its coefficients are a tuple, the constant first."""
 
@@ -176,11 +208,9 @@ def _reduction(emit: _Emit) -> Any:
     """Return a function that folds lanes into one number, half on half."""
 
     def lower(_: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        vector, count = values[0], WIDTH
-        while count := count // 2:
-            halves = (order(range(first, first + count)) for first in (0, count))
-            parts = (builder.shuffle_vector(vector, vector, half) for half in halves)
-            vector = emit(builder, signature.return_type, *parts)
+        vector = values[0]
+        while vector.type.count > 1:
+            vector = emit(builder, signature.return_type, *_halves(builder, vector))
         return builder.extract_element(vector, INDEX(0))
 
     return operation(lambda _, lanes: (lanes.dtype(lanes), lower))
