@@ -1,7 +1,10 @@
 """Pictures, peers and a stopwatch for the benchmarks."""
 
 import os
+import shutil
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
+import psutil
 from numpy.typing import NDArray
 
 DATA = Path(os.environ.get("CHROMASEG_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -84,6 +88,20 @@ def in_turns(*works: Callable[[], object], turns: int = 5) -> list[float]:
     """Return the median time of each, taking turns so that a busy spell of the machine hits all alike."""
     rounds = [[seconds(work, 0.1) for work in works] for _ in range(turns)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def command(*arguments: object, out: Path) -> tuple[float, float]:
+    """Return the seconds and the peak resident MB of ``chromaseg segment`` in a new process."""
+    shutil.rmtree(out, ignore_errors=True)
+    started, peak = time.perf_counter(), 0
+    words = [sys.executable, "-m", "chromaseg", "segment", *map(str, arguments), "--out", str(out)]
+    process = psutil.Popen(words, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.005)
+    if process.returncode:
+        raise RuntimeError(f"{words} failed")
+    return time.perf_counter() - started, peak / 1e6
 
 
 def _rows(image: Picture) -> Picture:

@@ -1,9 +1,6 @@
 """Kinds of input through the function, the widget and the command: ``python -m benchmarks.interfaces``."""
 
-import subprocess
-import sys
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -13,7 +10,7 @@ import napari
 import tifffile
 
 import chromaseg
-from benchmarks.common import Picture, ms, print_heading, print_row, seconds, varied
+from benchmarks.common import Picture, command, ms, print_heading, print_row, seconds, varied
 from benchmarks.widget import medians, until_drawn
 
 KINDS = "16-bit", "float32", "noise", "flat", "k = 64", "volume", "40 channels"
@@ -47,17 +44,7 @@ def _command(image: Picture, k: int, folder: Path) -> float:
         tifffile.imwrite(path, image, photometric="rgb", metadata={"axes": "ZYXS"[-image.ndim :]})
     else:
         tifffile.imwrite(path, image.transpose(2, 0, 1), metadata={"axes": "CYX"})
-    arguments = "segment", path, "-k", str(k), "--out", folder / "out", "--overwrite"
-    run = partial(
-        subprocess.run,
-        [sys.executable, "-m", "chromaseg", *arguments],
-        check=True,
-        capture_output=True,
-    )
-    run()
-    started = time.perf_counter()
-    run()
-    return time.perf_counter() - started
+    return min(command(path, "-k", k, out=folder / "out")[0] for _ in range(2))
 
 
 def main() -> None:

@@ -81,16 +81,13 @@ def rgb() -> None:
                 partial(type(result).scores.func, result),
                 partial(PEERS["sampled"], image, k),
             )
-            times, cells = {}, [f"{ms(ours)} ({cost(image, result.labels) / best - 1:+.2%})"]
+            times = {
+                name: sampled if name == "sampled" else seconds(partial(peer, image, k))
+                for name, peer in PEERS.items()
+            }
+            cells = [f"{ms(ours)} ({cost(image, result.labels) / best - 1:+.2%})"]
             for name, peer in PEERS.items():
-                found: list[Picture] = []
-                times[name] = seconds(
-                    lambda peer=peer, found=found, image=image, k=k: found.__setitem__(
-                        slice(None), [peer(image, k)]
-                    )
-                )
-                times["sampled"] = sampled
-                cells.append(f"{ms(times[name])} ({cost(image, found[0]) / best - 1:+.1%})")
+                cells.append(f"{ms(times[name])} ({cost(image, peer(image, k)) / best - 1:+.1%})")
             ratios = (
                 min(times.values()) / ours,
                 times["KMeans"] / ours,

@@ -1,11 +1,8 @@
 """The command: ``python -m benchmarks.study [folder] [objects] [slide] [large] [workers]``."""
 
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,28 +10,13 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import PIL.Image
-import psutil
 import tifffile
 
 import chromaseg
-from benchmarks.common import print_heading, print_row, seconds, tissue
+from benchmarks.common import command, print_heading, print_row, seconds, tissue
 from benchmarks.make_slide import make_slide
 
 CORES = os.cpu_count() or 1
-
-
-def _command(*arguments: object, out: Path) -> tuple[float, float]:
-    """Return the seconds and the peak resident MB of ``chromaseg segment`` in a new process."""
-    shutil.rmtree(out, ignore_errors=True)
-    started, peak = time.perf_counter(), 0
-    words = [sys.executable, "-m", "chromaseg", "segment", *map(str, arguments), "--out", str(out)]
-    process = psutil.Popen(words, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise RuntimeError(f"{words} failed")
-    return time.perf_counter() - started, peak / 1e6
 
 
 def folder(scratch: Path) -> None:
@@ -57,7 +39,7 @@ def folder(scratch: Path) -> None:
         )
     chromaseg.fit(mosaic).save(scratch / "model.json")
     run = partial(
-        _command, images, "--model", scratch / "model.json", "--no-overlay", out=scratch / "out"
+        command, images, "--model", scratch / "model.json", "--no-overlay", out=scratch / "out"
     )
     run()
     for count in 200, 2000:
@@ -132,9 +114,9 @@ def slide(scratch: Path, side: int = 32_768) -> None:
         ["side", "command s", "peak MB", "decoding s", "ratio", "MP/s"],
     )
     make_slide(scratch / "small.tif", 8192)
-    _command(scratch / "small.tif", out=scratch / "out")
+    command(scratch / "small.tif", out=scratch / "out")
     make_slide(path := scratch / "slide.tif", side)
-    elapsed, peak = _command(path, out=scratch / "out")
+    elapsed, peak = command(path, out=scratch / "out")
     alone = seconds(partial(_decode_tiles, path))
     print_row(
         f"{side:,}",
@@ -162,10 +144,10 @@ def workers(scratch: Path) -> None:
         with LocalCluster(
             n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster:
-            _command(
+            command(
                 scratch / "small.tif", "--scheduler", cluster.scheduler_address, out=scratch / "out"
             )
-            elapsed = _command(path, "--scheduler", cluster.scheduler_address, out=scratch / "out")[
+            elapsed = command(path, "--scheduler", cluster.scheduler_address, out=scratch / "out")[
                 0
             ]
         print_row(count, f"{elapsed:.1f}", f"{32_768**2 / 1e6 / elapsed:.0f}")

@@ -17,6 +17,17 @@ def model():
     return fitted.with_classes({"brown": 1, "blue": 2, "glass": 3}, ignore=["glass"])
 
 
+@pytest.mark.parametrize("channels", [3, 24])
+def test_a_large_planar_image_has_its_means_and_densities(channels):
+    planes = np.random.default_rng(0).integers(0, 65536, (channels, 256, 512), np.uint16)
+    labels = 1 + (planes[0] > 30_000)
+    table = measure(Image(planes, 0, rgb=False), labels)
+    for row, own in enumerate(planes[:, labels == value] for value in (1, 2)):
+        densities = -np.log10(np.maximum(own / 65535, 0.5 / 255))
+        np.testing.assert_allclose(table.filter(regex="^mean_").loc[row], own.mean(axis=1))
+        np.testing.assert_allclose(table.filter(regex="^od_").loc[row], densities.mean(axis=1))
+
+
 def painted(labels):
     return np.uint8([(0, 0, 0), BROWN, BLUE, WHITE])[labels]
 

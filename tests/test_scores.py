@@ -39,6 +39,15 @@ def test_a_large_image_in_many_jobs(ihc):
     assert result.scores == pytest.approx(oracles.scores(ihc / 255, result.labels, 2))
 
 
+@pytest.mark.parametrize("k", [2, 9, 10])
+@pytest.mark.parametrize("shape", [(3, 40_001), (9001, 7), (200, 1)])
+def test_borders_of_long_and_short_rows(shape, k):
+    rng = np.random.default_rng(k)
+    labels = rng.integers(0, k + 1, shape, np.uint8)
+    image = rng.random((*shape, 3)) * (1 + labels[..., None]) / (k + 1)
+    assert chromaseg.score(image, labels) == pytest.approx(oracles.scores(image, labels, 2))
+
+
 @pytest.mark.parametrize("edited", ["image", "labels", "mask"])
 @pytest.mark.parametrize("tiled", [1, 3])
 def test_late_scores_never_describe_edits(ihc, edited, tiled):

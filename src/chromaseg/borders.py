@@ -12,7 +12,8 @@ from chromaseg.parallel import map_threads
 from chromaseg.tiles import Window
 
 _BANKS = 4
-_FEW_PAIRS = 100
+_FEW_LABELS = 10
+_RUN = 1 << 14
 
 Seams: TypeAlias = dict[tuple[int, ...], Values]
 """Lines of labels that wait for the tile beside them, by axis (-2 or -1) and where they meet it."""
@@ -40,28 +41,39 @@ def merge_borders(parts: Sequence[Borders]) -> Borders:
 
 
 @kernel
-def _count_pairs(
-    labels: Bytes, starts: Indices, length: int, step: int, size: int, codes: Values, table: Values
+def _count_few(
+    labels: Bytes, starts: Indices, length: int, step: int, codes: Bytes, table: Values
 ) -> None:
-    """Count the labels of runs of pixels against those ``step`` further on, two pixels to a count.
+    """Count the labels of runs of pixels against those ``step`` further on, a pair of labels at a time.
 
-    With many labels it is one to a count. Counts alternate between banks, so that equal neighbours
-    do not each wait for the one before.
+    That compares whole vectors of bytes, where a histogram goes pixel by pixel.
     """
-    pairs = size * size
+    count = 0
+    for run, start in enumerate(starts):
+        for first in range(start, start + length, _RUN):
+            here, there, own = labels[first:], labels[first + step :], codes[count:]
+            taken = min(_RUN, start + length - first)
+            for i in range(taken):
+                own[i] = min(here[i], there[i]) * 16 + max(here[i], there[i])
+            count += taken
+            if count < _RUN and run < len(starts) - 1:
+                continue
+            for low in range(1, len(table)):
+                for high in range(low + 1, len(table)):
+                    code, found = np.uint8(low * 16 + high), np.uint16(0)
+                    for i in range(count):
+                        found = np.uint16(found + (codes[i] == code))
+                    table[low, high, 0] += found
+            count = 0
+
+
+@kernel
+def _count_many(labels: Bytes, starts: Indices, length: int, step: int, table: Values) -> None:
+    """The same by a histogram, with banks so that equal neighbours do not wait for each other."""
     for start in starts:
-        here, there, count = labels[start:], labels[start + step :], length
+        here, there = labels[start:], labels[start + step :]
         for i in range(length):
-            codes[i] = here[i] * size + there[i]
-        if pairs <= _FEW_PAIRS:
-            codes[length], count = 0, (length + 1) >> 1
-            later = codes[count:]
-            for i in range(count):
-                codes[i] = codes[i] * pairs + later[i]
-        for i in range(count):
-            codes[i] = codes[i] * _BANKS + (i & (_BANKS - 1))
-        for i in range(count):
-            table[codes[i]] += 1
+            table[here[i], there[i], i & (_BANKS - 1)] += 1
 
 
 def borders(labels: Values, core: tuple[int, ...], spatial_ndim: int, size: int) -> Borders:
@@ -93,15 +105,15 @@ def _dense_pairs(labels: Bytes, extent: list[int], axis: int, size: int) -> tupl
     starts: NDArray[Any] = np.zeros(1, np.intp)
     for count, step in zip(extent[:-1], steps, strict=False):
         starts = np.add.outer(starts, np.arange(count) * step).reshape(-1)
-    pairs, codes = size * size, np.empty(extent[-1] + 1, np.uint32)
-    table = np.zeros((pairs, pairs if pairs <= _FEW_PAIRS else 1, _BANKS), np.int64)
-    _count_pairs(
-        labels.reshape(-1), starts, extent[-1], steps[axis], size, codes, table.reshape(-1)
+    runs, table = (
+        (labels.reshape(-1), starts, extent[-1], steps[axis]),
+        np.zeros((size, size, _BANKS), np.int64),
     )
-    table = table.sum(axis=2)
-    counts = (table.sum(axis=1) + (table.sum(axis=0) if pairs <= _FEW_PAIRS else 0)).reshape(
-        size, size
-    )
+    if size <= _FEW_LABELS:
+        _count_few(*runs, np.empty(2 * _RUN, np.uint8), table)
+    else:
+        _count_many(*runs, table)
+    counts = table.sum(axis=2)
     return np.argwhere(counts), counts[counts > 0]
 
 

@@ -16,6 +16,7 @@ from chromaseg.jit import Floats, helper, kernel
 from chromaseg.lanes import (
     WIDTH,
     Lanes,
+    Triple,
     atan2,
     cube_root,
     inverse_fifth_root,
@@ -29,7 +30,6 @@ from chromaseg.lanes import (
 Planes = NDArray[np.floating[Any]]
 """Channels or features, with shape (channels, n)."""
 
-_Triple: TypeAlias = tuple[Lanes, Lanes, Lanes]
 _Formula: TypeAlias = Callable[[Lanes, Lanes, Lanes, float], tuple[Lanes, ...]]
 
 OD_FLOOR = 0.5 / 255
@@ -72,7 +72,7 @@ def optical_density(planes: Planes, context: Context) -> Planes:
 
 
 @helper
-def _mix(rows: tuple[tuple[float, ...], ...], a: Lanes, b: Lanes, c: Lanes) -> _Triple:
+def _mix(rows: tuple[tuple[float, ...], ...], a: Lanes, b: Lanes, c: Lanes) -> Triple:
     x, y, z = rows
     return (
         x[0] * a + x[1] * b + x[2] * c,
@@ -82,12 +82,12 @@ def _mix(rows: tuple[tuple[float, ...], ...], a: Lanes, b: Lanes, c: Lanes) -> _
 
 
 @helper
-def _rgb(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _rgb(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     return red, green, blue
 
 
 @helper
-def _hsv(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _hsv(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     red, green, blue = max(red, 0), max(green, 0), max(blue, 0)
     value = max(red, max(green, blue))
     chroma = value - min(red, min(green, blue))
@@ -99,7 +99,7 @@ def _hsv(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
 
 
 @helper
-def _hsv_cone(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _hsv_cone(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     hue, saturation, value = _hsv(red, green, blue, 0.0)
     # The cosine and sine of half the hue's angle.
     along, across = sin(math.pi * (0.5 - hue)), sin(math.pi * min(hue, 1 - hue))
@@ -107,7 +107,7 @@ def _hsv_cone(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
 
 
 @helper
-def _ycbcr(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _ycbcr(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     luma, to_blue, to_red = _mix(_YCBCR_FROM_RGB, red, green, blue)
     return (luma + 16) / 255, (to_blue + 128) / 255, (to_red + 128) / 255
 
@@ -120,7 +120,7 @@ def _linear(value: Lanes) -> Lanes:
 
 
 @helper
-def _xyz(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _xyz(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     return _mix(_XYZ_FROM_RGB, _linear(red), _linear(green), _linear(blue))
 
 
@@ -130,7 +130,7 @@ def _perceived(relative: Lanes) -> Lanes:
 
 
 @helper
-def _lab(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _lab(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     x, y, z = _xyz(red, green, blue, turn)
     x, y, z = _perceived(x * (1 / _D65[0])), _perceived(y), _perceived(z * (1 / _D65[2]))
     return 116 * y - 16, 500 * (x - y), 200 * (y - z)
@@ -142,7 +142,7 @@ def _ab(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> tuple[Lanes, Lane
 
 
 @helper
-def _luv(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _luv(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     x, y, z = _xyz(red, green, blue, turn)
     lightness = where(y > 0.008856, 116 * _perceived(y) - 16, 903.3 * y)
     share, white = 1 / (x + 15 * y + 3 * z + 2.0**-52), _D65[0] + 15 * _D65[1] + 3 * _D65[2]
@@ -156,7 +156,7 @@ def _absorbed(value: Lanes) -> Lanes:
 
 
 @helper
-def _hed(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> _Triple:
+def _hed(red: Lanes, green: Lanes, blue: Lanes, turn: float) -> Triple:
     h, e, d = _mix(_UNMIXING, _absorbed(red), _absorbed(green), _absorbed(blue))
     return max(h, 0), max(e, 0), max(d, 0)
 

@@ -69,27 +69,33 @@ def _histogram(stride: int, channels: int) -> Callable[[Bytes, Values, Values], 
     return kernel(histogram, stride, channels)
 
 
-@kernel
-def _sums(rows: Values, keys: Values, counts: Indices, sums: Floats) -> None:
-    """Sum the differences from each key's first pixel, and their squares, beside that pixel."""
-    for i in range(len(keys)):
-        key = np.uint64(keys[i])
-        for channel in range(sums.shape[1]):
-            if not counts[key]:
-                sums[key, channel, 0] = rows[i, channel]
-            difference = rows[i, channel] - sums[key, channel, 0]
-            sums[key, channel, 1] += difference
-            sums[key, channel, 2] += difference * difference
-        counts[key] += 1
+@cache
+def _sums(few: int) -> Callable[[Values, Values, Indices, Floats], None]:
+    """``few`` is the number of channels if that is small enough to unroll, and otherwise 0."""
+
+    def add(rows: Values, keys: Values, counts: Indices, sums: Floats) -> None:
+        """Sum the differences from each key's first pixel, and their squares, beside that pixel."""
+        channels = few or sums.shape[2]
+        for i in range(len(keys)):
+            key = np.uint64(keys[i])
+            for channel in range(0 if counts[key] else channels):
+                sums[key, 0, channel] = rows[i, channel]
+            for channel in range(channels):
+                difference = rows[i, channel] - sums[key, 0, channel]
+                sums[key, 1, channel] += difference
+                sums[key, 2, channel] += difference * difference
+            counts[key] += 1
+
+    return kernel(add, few)
 
 
 def _moments(
     rows: Values, channels: int, keys: Values, size: int
 ) -> tuple[Indices, Floats, Floats]:
-    counts, sums = np.zeros(size, np.intp), np.zeros((size, channels, 3))
-    _sums(rows, keys, counts, sums)
-    shift = sums[..., 1] / np.maximum(counts, 1)[:, None]
-    return counts, sums[..., 0] + shift, np.maximum(sums[..., 2] - shift * sums[..., 1], 0)
+    counts, sums = np.zeros(size, np.intp), np.zeros((size, 3, channels))
+    _sums(channels if channels <= 4 else 0)(rows, keys, counts, sums)
+    shift = sums[:, 1] / np.maximum(counts, 1)[:, None]
+    return counts, sums[:, 0] + shift, np.maximum(sums[:, 2] - shift * sums[:, 1], 0)
 
 
 def tally(
@@ -102,6 +108,16 @@ def tally(
         rows.dtype == np.uint8 and channels <= 4 and size * channels * 256 <= _HISTOGRAM_BINS
     )
 
+    def densities_of(values: Values) -> Floats:
+        assert density
+        return np.ascontiguousarray(
+            optical_density((values.T.astype(float) - low) / width, density).T
+        )
+
+    table = None
+    if density and not density.white and rows.dtype == np.uint16 and rows.size > 1 << 18:
+        table = densities_of(np.arange(1 << 16)[:, None]).reshape(-1)
+
     def of_bytes(part: slice) -> tuple[Values, ...]:
         bins = np.zeros((size, channels, 256), np.int32)
         _histogram(rows.shape[1], channels)(rows[part].reshape(-1), keys[part], bins.reshape(-1))
@@ -111,8 +127,7 @@ def tally(
         squares = (bins * (levels - means[..., None]) ** 2).sum(axis=2)
         if density is None:
             return counts, means, squares, means[:, :0]
-        table = optical_density((levels[None] - low) / width, density)
-        return counts, means, squares, (shares * table).sum(axis=2)
+        return counts, means, squares, (shares * densities_of(levels[:, None]).T).sum(axis=2)
 
     def of_any(part: slice) -> tuple[Values, ...]:
         counts, means, squares = _moments(rows[part], channels, keys[part], size)
@@ -120,8 +135,8 @@ def tally(
             return counts, means, squares, means[:, :0]
         sums = np.zeros((size, channels))
         for run in jobs(len(own := keys[part]), max(size, _CACHED_VALUES // channels)):
-            scaled = (rows[part][run, :channels].astype(float) - low) / width
-            densities = np.ascontiguousarray(optical_density(scaled.T, density).T)
+            values = rows[part][run, :channels]
+            densities = densities_of(values) if table is None else table.take(values, mode="wrap")
             count, mean, _ = _moments(densities, channels, own[run], size)
             sums += count[:, None] * mean
         return counts, means, squares, sums / np.maximum(counts, 1)[:, None]

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from chromaseg.parallel import distributed_in_use
+from chromaseg.parallel import distributed_in_use, map_threads
 
 Array: TypeAlias = Any
 """numpy, dask, zarr, or anything else with ``shape``, ``dtype`` and slicing."""
@@ -88,13 +88,25 @@ def read_window(array: Array, window: Window) -> NDArray[Any]:
 def in_c_order(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """Return a contiguous array of a type, which is ``values`` itself if that is one."""
     planar = values.ndim > 1 and abs(values.strides[-1]) > abs(values.strides[-2])
-    if values.flags.c_contiguous or not planar or values.shape[-1] > _FEW_CHANNELS:
+    if values.flags.c_contiguous or not planar:
         return np.ascontiguousarray(values, dtype)
-    # numpy would weave planes together pixel by pixel, which takes three times as long.
+    # numpy would weave planes together pixel by pixel, which takes up to six times as long.
     woven = np.empty(values.shape, dtype)
     rows = max(1, _STRIP_BYTES // woven[0].nbytes)
-    for row, channel in itertools.product(range(0, len(woven), rows), range(woven.shape[-1])):
-        woven[row : row + rows, ..., channel] = values[row : row + rows, ..., channel]
+
+    def weave(row: int) -> None:
+        planes, target = np.moveaxis(values[row : row + rows], -1, 0), woven[row : row + rows]
+        if len(planes) <= _FEW_CHANNELS:
+            for channel, plane in enumerate(planes):
+                target[..., channel] = plane
+        else:  # Planes that lie a power of two apart would push each other out of the cache.
+            apart = np.empty((len(planes), planes[0].size + 40), dtype)[:, 40:].reshape(
+                planes.shape
+            )
+            apart[...] = planes
+            target[...] = np.moveaxis(apart, 0, -1)
+
+    map_threads(weave, range(0, len(woven), rows), "Reading")
     return woven
 
 

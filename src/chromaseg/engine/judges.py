@@ -14,7 +14,7 @@ import numpy as np
 from chromaseg.engine.gamut import CELLS, OFFSET, PER_UNIT, SIDE, groups
 from chromaseg.image import ValueRange
 from chromaseg.jit import Floats, Values, helper
-from chromaseg.lanes import Lanes, convert, full, load, pair_products, store, view, where
+from chromaseg.lanes import Lanes, Triple, convert, full, load, pair_products, store, view, where
 
 f32, i32, u32 = np.float32, np.int32, np.uint32
 
@@ -33,7 +33,7 @@ _BIAS = 1 << 16
 
 
 class Judge(NamedTuple):
-    function: Callable[..., tuple[Lanes, Lanes, Lanes]]
+    function: Callable[..., Triple]
     setup: Values
     planes: Values
 
@@ -49,7 +49,7 @@ def _in_floats(
     setup: Values,
     planes: Values,
     scores: Values,
-) -> tuple[Lanes, Lanes, Lanes]:
+) -> Triple:
     to_cells, black, margin, limit = setup[0], setup[1], setup[2], setup[3]
     r, g, b = convert(red, f32), convert(green, f32), convert(blue, f32)
     plane = planes[group]
@@ -107,7 +107,7 @@ def _in_integers(
     setup: Values,
     planes: Values,
     scores: Values,
-) -> tuple[Lanes, Lanes, Lanes]:
+) -> Triple:
     x, y = (convert(red, i32) | convert(blue, i32) << 16) * _ROOM, convert(green, i32) * _ROOM
     best = pair_products(x, planes[0, 0]) + planes[0, 2] + pair_products(y, planes[0, 1])
     second = full(i32(2**31 - 1))

@@ -19,11 +19,12 @@ from chromaseg.lanes.operations import (
     view,
     where,
 )
-from chromaseg.lanes.vectors import WIDTH, Lanes
+from chromaseg.lanes.vectors import WIDTH, Lanes, Triple
 
 __all__ = [
     "WIDTH",
     "Lanes",
+    "Triple",
     "all_listed",
     "atan2",
     "bits",

@@ -13,6 +13,7 @@ INDEX = ir.IntType(32)
 
 Lanes: TypeAlias = Any
 """Lanes in annotations. They exist only inside kernels."""
+Triple: TypeAlias = tuple[Lanes, Lanes, Lanes]
 
 
 class LanesType(types.Type):

@@ -3,15 +3,13 @@
 import math
 
 from chromaseg.jit import Floats, helper, routine
-from chromaseg.lanes import Lanes, atan2, exp, feature, full, power, sin, total, where
+from chromaseg.lanes import Lanes, Triple, atan2, exp, feature, full, power, sin, total, where
 from chromaseg.metrics.centers import mean
 from chromaseg.metrics.costs import TINY
 
 # K_L, K1 and K2.
 _GRAPHIC_ARTS = (1.0, 0.045, 0.015)
 _TEXTILES = (2.0, 0.048, 0.014)
-
-Triple = tuple[Lanes, Lanes, Lanes]
 
 
 @helper

@@ -58,7 +58,7 @@ class _Job:
         except _Cancelled:
             pass
         except Exception as error:
-            self.outcomes.put(("error", message_for(error)))
+            self.outcomes.put(("error", error))
         self.outcomes.put(("end", None))
 
 
@@ -129,7 +129,7 @@ class Runner:
                     job.shown = True
                     break
                 if kind == "error":
-                    self.failed.emit(value)
+                    self.failed.emit(message_for(value))
                 else:
                     self.cancel(lane)
         jobs = [job for job, _ in self._lanes.values()]
