@@ -271,3 +271,13 @@ def test_a_thin_ring_is_not_split():
     result = segment(image, 2).with_cleanup(split=2, classes=["cluster 1"])
     table = measure_objects(result)
     assert table[table.label == 1].pixels.tolist() == [8]
+
+
+def test_splitting_leaves_no_piece_below_the_smallest_size(model):
+    labels = np.full((50, 70), 3)
+    for center, radius in ((25, 16), 10), ((25, 34), 10), ((25, 47), 5):
+        labels[draw.disk(center, radius)] = 1
+    result = segment(painted(labels), model=model)
+    assert len(measure_objects(result.with_cleanup(split=6))) == 3
+    sizes = measure_objects(result.with_cleanup(split=6, min_size=100)).pixels
+    assert (len(sizes), sizes.sum()) == (2, (labels == 1).sum())

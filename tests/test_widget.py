@@ -47,6 +47,19 @@ def cells(table, column):
     return [table.item(row, column).text() for row in range(table.rowCount())]
 
 
+def test_folded_fields_that_are_in_use_are_named(viewer, widget):
+    def titles():
+        return [part.fold.toggleButton().text() for part in (widget.inputs, widget.main.settings)]
+
+    viewer.add_image(IMAGE)
+    widget.inputs.exclude.value = shapes = viewer.add_shapes([[[0, 0], [4, 4]]])
+    widget.main.settings.smoothing.value = 2
+    assert titles() == ["▸ Regions and pixel size: exclude", "▸ More options: smoothing"]
+    viewer.layers.remove(shapes)
+    widget.main.settings.smoothing.value = 0
+    assert titles() == ["▸ Regions and pixel size", "▸ More options"]
+
+
 @pytest.fixture
 def gate(monkeypatch):
     """Holds each segmentation back until the test lets it go."""

@@ -33,8 +33,8 @@ class Cleanup:
     min_size
         Objects below this area (or volume) join the class that they border most.
     split
-        Touching objects are split where their centres lie at least this far apart. This changes
-        the objects that are measured, and not the labels.
+        Touching objects are split where their centres lie at least this far apart, but not into
+        pieces below ``min_size``. This changes the objects that are measured, and not the labels.
     classes
         The classes that the last three apply to. By default, all that are not ignored.
     unit

@@ -90,7 +90,7 @@ def find_pieces(
         if plan and plan.split:
             near = widen(core, objects.shape, 1, ndim)[0]
             wanted = np.unique(objects[near][np.isin(labels[index][near], plan.labels)])
-            split_objects(objects, wanted, plan.pixel, plan.split)
+            split_objects(objects, wanted, plan)
         size = int(objects.max()) + 1
         counts, firsts, crossings = (np.zeros((size, *rest), np.intp) for rest in ((), (3,), (4,)))
         sums = np.zeros((size, 3, 4))

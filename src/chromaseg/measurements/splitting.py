@@ -1,7 +1,10 @@
 """Splitting touching objects at their necks. The result for an object depends on it alone."""
 
+from itertools import compress
+
 import numpy as np
 
+from chromaseg.cleanup import Plan
 from chromaseg.jit import Floats, Values
 from chromaseg.tiles import Window
 
@@ -32,12 +35,12 @@ def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list
     return centers
 
 
-def split_objects(objects: Values, wanted: Values, pixel: tuple[float, ...], apart: float) -> None:
+def split_objects(objects: Values, wanted: Values, plan: Plan) -> None:
     """Give each further piece of the ``wanted`` objects a new number, in place."""
     from scipy.ndimage import distance_transform_edt, find_objects, gaussian_filter
     from skimage.segmentation import watershed
 
-    sizes = np.array(pixel)
+    sizes, apart = np.array(plan.pixel), plan.split
     boxes: list[Window] = find_objects(objects)
     last = len(boxes)
     for number in wanted.tolist():
@@ -49,9 +52,13 @@ def split_objects(objects: Values, wanted: Values, pixel: tuple[float, ...], apa
             distance_transform_edt(inside, sizes), sizes.min() / sizes, mode="constant"
         )
         centers = _centers(depth, inside, sizes, apart)
-        if len(centers) > 1:
+        while len(centers) > 1:
             markers = np.zeros(inside.shape, np.int32)
-            markers[tuple(np.transpose(centers))] = [number, *range(last + 1, last + len(centers))]
-            last += len(centers) - 1
-            pieces = watershed(-depth, markers, connectivity=inside.ndim, mask=inside)
-            np.copyto(view, pieces[(slice(1, -1),) * view.ndim], where=view == number)
+            markers[tuple(np.transpose(centers))] = np.arange(1, len(centers) + 1)
+            pieces = watershed(-depth, markers, connectivity=inside.ndim, mask=inside)[inside]
+            large = np.bincount(pieces)[1:] >= plan.smallest_object
+            if large.all():
+                view[view == number] = np.where(pieces > 1, pieces + last - 1, number)
+                last += len(centers) - 1
+                break
+            centers = list(compress(centers, large))

@@ -6,7 +6,7 @@ from magicgui.widgets import ComboBox, FloatSpinBox, Select
 from napari import layers as napari_layers
 from psygnal import Signal
 
-from chromaseg.plugin.parts import ROW_HEIGHT, choice, column, folded, form, offer
+from chromaseg.plugin.parts import ROW_HEIGHT, Fold, choice, column, form, offer
 from chromaseg.plugin.regions import selection_of
 from chromaseg.plugin.source import Layer, levels_of, source_of
 from chromaseg.plugin.workspace import Input
@@ -53,7 +53,8 @@ class InputPanel:
             form(self.image, self.channels, self.stack),
             form(self.include, self.exclude, self.pixel_size),
         )
-        self.native = column(self._forms[0], folded("Regions and pixel size", self._forms[1]))
+        self.fold = Fold("Regions and pixel size", self._forms[1])
+        self.native = column(self._forms[0], self.fold)
         self._shown: Any = None
         self.refresh()
         if isinstance(viewer.layers.selection.active, napari_layers.Image):
@@ -68,7 +69,20 @@ class InputPanel:
             self.exclude,
             self.pixel_size,
         ):
-            field.changed.connect(lambda: self.changed.emit())
+            field.changed.connect(self._edited)
+
+    def _edited(self) -> None:
+        self._note()
+        self.changed.emit()
+
+    def _note(self) -> None:
+        self.fold.note(
+            {
+                "include": self.include.value is not None,
+                "exclude": self.exclude.value is not None,
+                f"{self.pixel_size.value:g} µm": self.pixel_size.value,
+            }
+        )
 
     @property
     def layer(self) -> Layer | None:
@@ -90,6 +104,7 @@ class InputPanel:
         for box in self.include, self.exclude:
             offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
         self._describe()
+        self._note()
 
     def _siblings(self) -> list[Layer]:
         """List the grey layers that lie exactly on the chosen one, itself included."""

@@ -57,6 +57,8 @@ _FIRST_COLUMNS = (
     "objects",
     "density",
     "density_unit",
+    "diameter",
+    "circularity",
 )
 
 Tables = dict[str, pd.DataFrame]

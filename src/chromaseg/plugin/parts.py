@@ -107,19 +107,34 @@ def column(*parts: Part) -> QWidget:
     return _box(QVBoxLayout, parts)
 
 
-def folded(title: str, *parts: Part) -> QCollapsible:
-    made: Any = QCollapsible(title)
-    toggle = made.toggleButton()
-    toggle.setStyleSheet("text-align: left; background: transparent; border: none; padding: 1px 0")
-    toggle.setIconSize(QSize(0, 0))
-    toggle.setText(f"▸ {title}")
-    made.toggled.connect(lambda shown: toggle.setText(f"{'▾' if shown else '▸'} {title}"))
-    made.setDuration(0)
-    made.layout().setContentsMargins(0, 0, 0, 0)
-    made.content().layout().setContentsMargins(0, 0, 0, 2)
-    for part in parts:
-        made.addWidget(_native(part))
-    return made
+class Fold(QCollapsible):
+    """Fields that are folded away, under a title that says which of them are in use."""
+
+    def __init__(self, title: str, content: Part) -> None:
+        super().__init__(title)
+        self._title, self._used = title, ""
+        toggle = self.toggleButton()
+        toggle.setStyleSheet(
+            "text-align: left; background: transparent; border: none; padding: 1px 0"
+        )
+        toggle.setIconSize(QSize(0, 0))
+        toggle.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setDuration(0)
+        for holder, below in (self, 0), (self.content(), 2):
+            layout: Any = holder.layout()
+            layout.setContentsMargins(0, 0, 0, below)
+        self.addWidget(_native(content))
+        self.toggled.connect(self._retitle)
+        self._retitle(False)
+
+    def note(self, values: Mapping[str, Any]) -> None:
+        """Name the fields whose values are set."""
+        self._used = ", ".join(name for name, value in values.items() if value)
+        self._retitle(self.isExpanded())
+
+    def _retitle(self, shown: bool) -> None:
+        used = f": {self._used}" if self._used and not shown else ""
+        self.toggleButton().setText(f"{'▾' if shown else '▸'} {self._title}{used}")
 
 
 def page(*parts: Part, stretch: bool = True) -> QScrollArea:
@@ -170,13 +185,8 @@ class Cell(QTableWidgetItem):
             super().__init__(value)
             self.setToolTip(plain_tip(value))
         else:
-            super().__init__(
-                "–"
-                if math.isnan(value)
-                else f"{value:,.0f}"
-                if abs(value) >= 1000
-                else f"{value:.4g}"
-            )
+            digits = ",.0f" if abs(value) >= 1000 else ".4g"
+            super().__init__("–" if math.isnan(value) else format(value, digits))
             self.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setFlags(self.flags() & ~Qt.ItemFlag.ItemIsEditable)
 

@@ -47,8 +47,9 @@ class SegmentTab:
         self.colors = choice(
             "Colours",
             "Colour the layer distinctly, or with each class's mean colour.",
-            ["distinct", "mean"],
+            [("distinct colours", "distinct"), ("mean colours", "mean")],
         )
+        self.colors.native.setMinimumContentsLength(13)
         self.scores = table(["run", *Scores._fields], rows=2, stretch=0)
         self.scored_layer = choice(
             "Labels", "A Labels layer from any tool, to score on the chosen image."

@@ -6,7 +6,7 @@ from magicgui.widgets import CheckBox, Container, FloatSpinBox, LineEdit, SpinBo
 from psygnal import Signal
 
 from chromaseg.metrics import MAX_P, METRICS
-from chromaseg.plugin.parts import choice, column, folded, form, offer
+from chromaseg.plugin.parts import Fold, choice, column, form, offer
 from chromaseg.representations import REPRESENTATIONS
 from chromaseg.search.presets import PRESETS
 from chromaseg.settings import (
@@ -112,7 +112,8 @@ class SettingsPanel:
             self.seed,
         )
         self._main = form(self.preset, counts, self.metric, self.p, self.representation)
-        self.native = column(self._main, folded("More options", self.more))
+        self.fold = Fold("More options", self.more)
+        self.native = column(self._main, self.fold)
         self._color, self._setting = True, False
         self.suit(color=True)
         for spin in (self.k, self.p, self.smoothing, self.features, self.seed):
@@ -178,6 +179,20 @@ class SettingsPanel:
         }
         offer(self.preset, [("none", None), *((name, name) for name in usable)], usable)
         self.preset.visible = bool(usable)
+        self.fold.note(
+            {
+                **dict.fromkeys([*self._parts()[1:], *self._spatial()], True),
+                "smoothing": self.smoothing.value,
+                "features": free and self.features.value,
+                "standardize": free and self.standardize.value,
+                "white": self._takes_white() and self.white.value.strip(),
+                "value range": self.value_range.value.strip(),
+                "seed": self.seed.value,
+            }
+        )
+
+    def _spatial(self) -> list[str]:
+        return [name for name, box in self.spatial.items() if box.value and box.enabled]
 
     def _parts(self) -> list[str]:
         parts = [self.representation.value]
@@ -224,7 +239,6 @@ class SettingsPanel:
 
     def options(self) -> dict[str, Any]:
         """Return the keywords for `chromaseg.segment`, less the rare ones that are at their default."""
-        spatial = [name for name, box in self.spatial.items() if box.value and box.enabled]
         free, default = self.features.enabled, Settings()
         rare = {
             "p": self.p.value if self.metric.value == "minkowski" else default.p,
@@ -238,7 +252,7 @@ class SettingsPanel:
         return {
             "k": "auto" if self.auto_k.value else self.k.value,
             "metric": self.metric.value,
-            "representation": "+".join([*self._parts(), *spatial]),
+            "representation": "+".join([*self._parts(), *self._spatial()]),
             **{
                 name: value for name, value in rare.items() if value != getattr(default, name, None)
             },

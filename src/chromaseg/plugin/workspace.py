@@ -248,7 +248,7 @@ class Workspace:
         self.changed.emit()
 
     def _show(self, run: Run) -> None:
-        before, model, source = self.run, run.result.model, run.given.source
+        before, model = self.run, run.result.model
         if not before or run.result is not before.result:
             if not before or run.levels is not before.levels:
                 self._place(run)
@@ -261,13 +261,9 @@ class Workspace:
         if run.overview:
             if self.layer is not None and not self.painted:
                 self.layer.features = features(model, self.class_rows())
-            if not before or before.overview is not run.overview:
-                merged = f"→{len(model.classes)}" if len(model.classes) < model.k else ""
-                title = (
-                    f"{model.k}{merged} {model.metric} {model.representation}, {source.layer.name}"
-                )
-                if len(run.overview.summary.tally.keys):
-                    self.scored.emit(title, scores_from(run.overview.summary))
+            fresh = not before or before.overview is not run.overview
+            if fresh and len(run.overview.summary.tally.keys):
+                self.scored.emit(_title(run), scores_from(run.overview.summary))
         self.changed.emit()
 
     def _place(self, run: Run) -> None:
@@ -312,6 +308,18 @@ class Workspace:
             own = getattr(self.layer, name)
             if not np.array_equal(getattr(own, "affine_matrix", own), value):
                 setattr(self.layer, name, value)
+
+
+def _title(run: Run) -> str:
+    """Name a run by what sets its scores apart from those of others."""
+    model = run.result.model
+    merged = f"→{len(model.classes)}" if len(model.classes) < model.k else ""
+    words = [f"{model.k}{merged} {model.metric} {model.representation}"]
+    if model.settings.smoothing:
+        words.append(f"smoothing {model.settings.smoothing:g}")
+    if run.result.application.plan.changes_labels:
+        words.append("cleaned up")
+    return ", ".join([*words, run.given.source.layer.name])
 
 
 def _description(run: Run) -> str:
