@@ -69,10 +69,8 @@ def speed() -> None:
     rows = []
     for case in cases("nuclei"):
         image, dabs = case.image, protocol.dabs(case.truths[0])
-        model, forest = (
-            chromaseg.teach(image, dabs).model,
-            train_forest(forest_features(image), dabs),
-        )
+        model = chromaseg.teach(image, dabs).model
+        forest = train_forest(forest_features(image), dabs)
         jobs = {
             "teach": lambda i=image, d=dabs: chromaseg.teach(i, d),
             "forest": lambda i=image, d=dabs: forest_labels(forest_features(i), d),

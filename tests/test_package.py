@@ -27,10 +27,8 @@ LAYERS = [
 def test_imports_run_one_way_and_only_the_plugin_knows_the_gui():
     height = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
     for path in PACKAGE.rglob("*.py"):
-        owner, tree = (
-            path.relative_to(PACKAGE).parts[0].removesuffix(".py"),
-            ast.parse(path.read_bytes()),
-        )
+        owner = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        tree = ast.parse(path.read_bytes())
         for node in ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 top, *rest = (

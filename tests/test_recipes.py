@@ -119,10 +119,8 @@ def test_nuclei(data):
     path = sorted((data / "stains" / "nuclei" / "images").iterdir())[0]
     shutil.copy(path, "he.png")
     names, table = run_recipe("H&E")
-    wanted, found = (
-        chromaseg.read(path.parents[1] / "masks" / path.name).data > 0,
-        names["result"].labels == 1,
-    )
+    wanted = chromaseg.read(path.parents[1] / "masks" / path.name).data > 0
+    found = names["result"].labels == 1
     print(
         f"\nNuclei: Dice {dice(found, wanted):.2f}; {table.objects[0]:.0f} objects, "
         f"{label(found).max()} before splitting;"

@@ -18,7 +18,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 import chromaseg
-from chromaseg.plugin import SegmentationWidget, layer_regions, segment_layer, segment_tab
+from chromaseg.plugin import (
+    SegmentationWidget,
+    layer_regions,
+    segment_layer,
+    segment_tab,
+    teach_tab,
+)
 
 IMAGE = stripes(BROWN, BLUE, WHITE, noise=3)
 
@@ -58,6 +64,16 @@ def test_folded_fields_that_are_in_use_are_named(viewer, widget):
     viewer.layers.remove(shapes)
     widget.main.settings.smoothing.value = 0
     assert titles() == ["▸ Regions and pixel size", "▸ More options"]
+
+
+def test_strokes_for_a_large_image_lie_around_the_middle_of_the_view(viewer, widget, monkeypatch):
+    monkeypatch.setattr(teach_tab, "_LARGEST_CANVAS", 20)
+    image = viewer.add_image(np.zeros((90, 120)), scale=(2, 3), translate=(5, 7), rotate=30)
+    viewer.scene.camera.center = image.data_to_world((40, 70))
+    widget.teach.add_strokes()
+    strokes = widget.teach.strokes.value
+    assert strokes.data.shape == (20, 20)
+    np.testing.assert_allclose(image.world_to_data(strokes.data_to_world((10, 10))), (40, 70))
 
 
 @pytest.fixture

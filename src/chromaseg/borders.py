@@ -105,10 +105,8 @@ def _dense_pairs(labels: Bytes, extent: list[int], axis: int, size: int) -> tupl
     starts: NDArray[Any] = np.zeros(1, np.intp)
     for count, step in zip(extent[:-1], steps, strict=False):
         starts = np.add.outer(starts, np.arange(count) * step).reshape(-1)
-    runs, table = (
-        (labels.reshape(-1), starts, extent[-1], steps[axis]),
-        np.zeros((size, size, _BANKS), np.int64),
-    )
+    runs = (labels.reshape(-1), starts, extent[-1], steps[axis])
+    table = np.zeros((size, size, _BANKS), np.int64)
     if size <= _FEW_LABELS:
         _count_few(*runs, np.empty(2 * _RUN, np.uint8), table)
     else:

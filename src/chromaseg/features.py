@@ -53,9 +53,8 @@ def represent(
     features = np.full((len(block.rows), len(space.feature_names)), np.nan)
 
     def fill(part: slice) -> None:
-        features[indices[part]] = space.features(
-            colors_at(block, view.prepared_range, indices[part])
-        ).T
+        colors = colors_at(block, view.prepared_range, indices[part])
+        features[indices[part]] = space.features(colors).T
 
     map_threads(fill, batches(len(indices), block.channels), "Converting")
     if standardize:

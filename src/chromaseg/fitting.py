@@ -60,30 +60,15 @@ def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Rank
     space, points = fit_space(space, colors, weights)
     # Labelling takes longer here than under the plain settings, which hides a more careful search.
     care = 2 if len(points) <= 3 and settings.k <= 8 and not settings.by_medians else 1
-    centers = cluster(
-        Cloud(points, weights),
-        settings.k,
-        space.metric,
-        settings.p,
-        settings.seed,
-        settings.starts,
-        care,
-    ).centers
-    labels, own = (
-        nearest(points, centers, space.metric, settings.p)[0].astype(np.intp),
-        colors[: pool.channels],
-    )
+    cloud, metric, p = Cloud(points, weights), space.metric, settings.p
+    centers = cluster(cloud, settings.k, metric, p, settings.seed, settings.starts, care).centers
+    labels, own = nearest(points, centers, metric, p)[0].astype(np.intp), colors[: pool.channels]
     light, sizes = luminance(own, pool.color), np.bincount(labels, weights, len(centers))
+    sums = [
+        np.bincount(labels, row * weights, len(centers)) for row in (*own, light, light * light)
+    ]
     used = sizes > 0
-    means = (
-        np.array(
-            [
-                np.bincount(labels, row * weights, len(centers))[used]
-                for row in (*own, light, light * light)
-            ]
-        )
-        / sizes[used]
-    )
+    means = np.array(sums)[:, used] / sizes[used]
     variances = np.maximum(means[-1] - means[-2] ** 2, 0)
     return space, _ranked(pool, centers[used], means[:-2].T, sizes[used], variances, len(weights))
 
@@ -110,10 +95,10 @@ def fit_pool(pool: Pool) -> Fit:
         centers, sizes, costs = found.clustering
         # The centres are mean colours, and luminance takes at most about half of their variance.
         samples = sum(len(sample.indices) for sample in found.samples)
-        ranked, labels = (
-            _ranked(pool, centers, centers, sizes, costs / sizes / min(2, pool.channels), samples),
-            found.labels,
+        ranked = _ranked(
+            pool, centers, centers, sizes, costs / sizes / min(2, pool.channels), samples
         )
+        labels = found.labels
     else:
         space, ranked = _fit_features(pool, space, found)
 

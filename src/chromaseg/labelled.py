@@ -61,9 +61,8 @@ def with_labels(pixels: Pixels, labels: Array, value_range: ValueRange | None = 
     if value_range is None:
         # As in a fit, pixels that take no part have no say in the range.
         counted = pixels if is_lazy(labels) else pixels.masked(labels)
-        value_range = settle(
-            [evidence(pixels, lambda: View(counted).read_for_fit()[0].raw)]
-        ).value_range
+        found = evidence(pixels, lambda: View(counted).read_for_fit()[0].raw)
+        value_range = settle([found]).value_range
     lazy = pixels.lazy or is_lazy(labels)
     return Labelled(pixels, value_range, partial(_read_given, pixels, labels), lazy)
 

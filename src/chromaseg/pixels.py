@@ -145,12 +145,8 @@ def _opaque(rows: NDArray[Any]) -> bool:
     """Whether 8-bit RGBA pixels are all visible. Alpha is the top byte of each, taken as a number."""
     if rows.dtype != np.uint8:
         return False
-    packed = rows.view("<u4")
-    return all(
-        map_threads(
-            lambda part: packed[part].min() >> 24, jobs(len(rows), 4 * JOB_PIXELS), "Checking"
-        )
-    )
+    packed, parts = rows.view("<u4"), jobs(len(rows), 4 * JOB_PIXELS)
+    return all(map_threads(lambda part: packed[part].min() >> 24, parts, "Checking"))
 
 
 def checked_plane(array: Array, shape: tuple[int, ...], name: str) -> Array:

@@ -1,9 +1,9 @@
 """The images of one fit: checked against each other, on one value range, and read when needed."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import mode
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from chromaseg.image import ValueRange
@@ -149,9 +149,7 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
             refuse(index, entry)
     if not facts:
         raise ValueError(NO_PIXELS)
-    channels, color = layout = Counter(entry.layout for entry in facts.values()).most_common(1)[0][
-        0
-    ]
+    channels, color = layout = mode(entry.layout for entry in facts.values())
     settings = settings.checked(channels, color) if read is None else settings
     alike = [entry for entry in facts.values() if entry.layout == layout]
     scale = settle([entry.evidence for entry in alike])

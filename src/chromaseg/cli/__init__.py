@@ -254,11 +254,8 @@ def compare(
                 for row, result in run(
                     pixels, reference=truth and read_label_image(truth, pixels.shape)
                 ):
-                    pictures.append(
-                        thumbnails(
-                            preview_of(result.labelled(), result.model.classes, THUMBNAIL_SIDE)
-                        )
-                    )
+                    preview = preview_of(result.labelled(), result.model.classes, THUMBNAIL_SIDE)
+                    pictures.append(thumbnails(preview))
                     rows.append({"image": entry.name, **row})
             except (ValueError, OSError) as error:
                 failed[entry.name] = str(error)

@@ -12,14 +12,12 @@ from chromaseg.search.presets import PRESETS
 from chromaseg.settings import Settings
 from chromaseg.spatial import SPATIAL_FEATURES
 from chromaseg.study.inputs import Opener
-from chromaseg.study.running import Recipe
+from chromaseg.study.recipe import Recipe
 
-CLUSTERING, CLASSES, IMAGES, OUTPUT = (
-    "Clustering",
-    "Classes and clean-up",
-    "Images and regions",
-    "Output",
-)
+CLUSTERING = "Clustering"
+CLASSES = "Classes and clean-up"
+IMAGES = "Images and regions"
+OUTPUT = "Output"
 
 
 def option(panel: str, text: str, *names: str, default: object = None, **more: Any) -> Any:

@@ -51,15 +51,10 @@ def all_in_use(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Clust
         found, labels, costs = described(cloud, centers, metric, p)
         used = found.sizes > 0
         for j in np.flatnonzero(used):
-            used[j] = not (
-                used[:j] & (np.abs(centers[:j] - centers[j]).max(axis=1) <= resolution)
-            ).any()
-        worst = cloud.points[:, costs.argmax()]
-        if (
-            used.all()
-            or not tries_left
-            or np.abs(worst - centers[labels[costs.argmax()]]).max() <= resolution
-        ):
+            twins = np.abs(centers[:j] - centers[j]).max(axis=1) <= resolution
+            used[j] = not (used[:j] & twins).any()
+        worst, its_center = cloud.points[:, costs.argmax()], centers[labels[costs.argmax()]]
+        if used.all() or not tries_left or np.abs(worst - its_center).max() <= resolution:
             break
         centers[used.argmin()] = worst
         descend(cloud, centers[None], metric, p, 2e-4, 50)

@@ -113,9 +113,8 @@ def build(
         yield from done
         if coarse is not None:
             top, left = (part.start // STEP**fine for part in window[-2:])
-            coarse[window[:-2]][..., top : top + rest.shape[-2], left : left + rest.shape[-1]] = (
-                rest
-            )
+            *_, height, width = rest.shape
+            coarse[*window[:-2], top : top + height, left : left + width] = rest
     if coarse is not None:
         for level in range(fine, pyramid.levels):
             yield from pyramid.cut(coarse, whole(pyramid.shape), level)

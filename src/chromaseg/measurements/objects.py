@@ -127,9 +127,8 @@ def _distances(objects: Pieces, positions: Floats, label: int) -> Floats:
     for members in np.split(np.arange(len(positions)), np.flatnonzero(np.diff(objects.frames)) + 1):
         targets = objects.labels[members] == label
         if targets.any():
-            distances[members[~targets]] = KDTree(positions[members[targets]]).query(
-                positions[members[~targets]]
-            )[0]
+            tree, others = KDTree(positions[members[targets]]), members[~targets]
+            distances[others] = tree.query(positions[others])[0]
     return distances
 
 

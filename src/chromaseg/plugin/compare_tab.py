@@ -142,18 +142,13 @@ class CompareTab:
                 f"k takes whole numbers with spaces between them, not {self.ks.value!r}."
             )
         metric, representation = options.pop("metric"), options.pop("representation")
-        metrics, representations = dict(
-            zip(
-                _GRIDS,
-                [
-                    (None, None),
-                    (list(METRICS), representation),
-                    (metric, list(REPRESENTATIONS)),
-                    (list(METRICS), list(REPRESENTATIONS)),
-                ],
-                strict=True,
-            )
-        )[self.grid.value]
+        grids = (
+            (None, None),
+            (list(METRICS), representation),
+            (metric, list(REPRESENTATIONS)),
+            (list(METRICS), list(REPRESENTATIONS)),
+        )
+        metrics, representations = grids[_GRIDS.index(self.grid.value)]
         reference = (
             None if self.reference.value is None else labels_on(self.reference.value, given.source)
         )
@@ -177,13 +172,8 @@ class CompareTab:
         item = QListWidgetItem(
             icon, f"{found['metric']}\u2028{found['representation']}, {found['k']}"
         )
-        item.setToolTip(
-            plain_tip(
-                ", ".join(
-                    f"{name} {found[name]}" for name in list(found)[: list(found).index("intra")]
-                )
-            )
-        )
+        varied = list(found)[: list(found).index("intra")]
+        item.setToolTip(plain_tip(", ".join(f"{name} {found[name]}" for name in varied)))
         item.setData(Qt.ItemDataRole.UserRole, index)
         self.gallery.addItem(item)
         self.table.setSortingEnabled(False)

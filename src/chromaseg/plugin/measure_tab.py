@@ -181,9 +181,8 @@ class MeasureTab:
             and run.given.source.layer is given.source.layer
             and (run.origin.options or run.origin.strokes)
         ):
-            model = replace(
-                model, spacing=given.source.template.spacing
-            )  # It was fitted on these pixels.
+            # It was fitted on these pixels.
+            model = replace(model, spacing=given.source.template.spacing)
         elif not workspace.origin.file:
             origin = Origin(elsewhere=True)
         workspace.apply(given, model, origin, then)

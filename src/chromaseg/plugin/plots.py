@@ -34,10 +34,8 @@ def _cloud(result: Result) -> Callable[[Any], None]:
         axes = np.linalg.eigh(np.cov(points))[1][:, :-3:-1].T
         points, centers = axes @ points, axes @ centers
     elif len(points) == 1:
-        points, centers = (
-            np.vstack([points, np.random.default_rng(0).random(points.shape)]),
-            np.vstack([centers, np.full(model.k, 0.5)]),
-        )
+        points = np.vstack([points, np.random.default_rng(0).random(points.shape)])
+        centers = np.vstack([centers, np.full(model.k, 0.5)])
     shown = (
         colors[:3].T
         if model.color

@@ -82,11 +82,8 @@ class RefineTab:
     def _edit(self) -> None:
         if not self._filling:
             sizes = {name: field.value for name, field in self._sizes.items()}
-            self.workspace.edit(
-                self.workspace.current_model().with_cleanup(
-                    **sizes, classes=self.target.value, unit=self._unit()
-                )
-            )
+            model, classes = self.workspace.current_model(), self.target.value
+            self.workspace.edit(model.with_cleanup(**sizes, classes=classes, unit=self._unit()))
 
     def refresh(self) -> None:
         run, model = self.workspace.run, self.workspace.model
@@ -117,10 +114,8 @@ class RefineTab:
         ink = get_theme(self.workspace.viewer.theme).text.as_hex()
         wanted = self.kind.value, ink, run.result.model
         if wanted != self._plotted:
-            size, density = (
-                (max(200, self.plot.width() - 16), _PLOT_HEIGHT),
-                self.plot.devicePixelRatioF(),
-            )
+            size = (max(200, self.plot.width() - 16), _PLOT_HEIGHT)
+            density = self.plot.devicePixelRatioF()
             self.workspace.runner.start(
                 "plot",
                 partial(render, self.kind.value, run.result, size, density, ink),

@@ -64,12 +64,8 @@ def _polygons(layer: Layer, source: Source) -> list[tuple[str, Polygon]]:
                 f"Shape {number} of {layer.name} is not in the plane of the image's last two axes."
             )
         plane = tuple(points[0, :-2].round().astype(int).tolist())
-        found.append(
-            (
-                name if isinstance(name, str) and name else f"region {number}",
-                Polygon([points[:, -2:]], plane),
-            )
-        )
+        name = name if isinstance(name, str) and name else f"region {number}"
+        found.append((name, Polygon([points[:, -2:]], plane)))
     return found
 
 

@@ -94,11 +94,8 @@ def _standalone(source: Source) -> list[str] | None:
         and found.spatial_ndim == template.spatial_ndim
         and found.value_range == template.value_range
     )
-    return (
-        lines
-        if same and (source.whole_file or (len(source.layers) == 1 and source.channel_axis is None))
-        else None
-    )
+    as_stored = source.whole_file or (len(source.layers) == 1 and source.channel_axis is None)
+    return lines if same and as_stored else None
 
 
 def as_python(

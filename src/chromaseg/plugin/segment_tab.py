@@ -119,11 +119,9 @@ class SegmentTab:
         """Score the chosen Labels layer on the chosen image."""
         if self.scored_layer.value is None:
             raise ValueError("Choose a Labels layer in the box beside Score.")
-        given, layer, value_range = (
-            self.inputs.given(),
-            self.scored_layer.value,
-            self.settings.options().get("value_range"),
-        )
+        given = self.inputs.given()
+        layer = self.scored_layer.value
+        value_range = self.settings.options().get("value_range")
         labels, title = labels_on(layer, given.source), f"{layer.name}, {given.source.layer.name}"
         self.workspace.runner.start(
             "scoring",

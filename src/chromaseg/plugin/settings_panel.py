@@ -144,10 +144,8 @@ class SettingsPanel:
             {name: entry.summary for name, entry in METRICS.items()},
         )
         metric = METRICS[self.metric.value]
-        names, tips = (
-            valid_representations(metric.name, color),
-            {name: entry.summary for name, entry in REPRESENTATIONS.items()},
-        )
+        names = valid_representations(metric.name, color)
+        tips = {name: entry.summary for name, entry in REPRESENTATIONS.items()}
         reset = (
             switched or not self.representation.choices or self.representation.value not in names
         )
@@ -168,10 +166,8 @@ class SettingsPanel:
         self.k.enabled = not self.auto_k.value
         self.p.visible = metric.name == "minkowski"
         self.white.visible = self._takes_white()
-        self.metric.tooltip, self.representation.tooltip = (
-            metric.summary,
-            tips[self.representation.value],
-        )
+        self.metric.tooltip = metric.summary
+        self.representation.tooltip = tips[self.representation.value]
         usable = {
             name: one.summary
             for name, one in PRESETS.items()
@@ -229,10 +225,8 @@ class SettingsPanel:
             box.value = part
         for name, tick in self.spatial.items():
             tick.value = name in parts
-        self.auto_k.value, self.features.value = (
-            False,
-            settings.features if isinstance(settings.features, int) else 0,
-        )
+        self.auto_k.value = False
+        self.features.value = settings.features if isinstance(settings.features, int) else 0
         for name in ("k", "p", "smoothing", "standardize", "seed"):
             getattr(self, name).value = getattr(settings, name)
         self._setting = False

@@ -111,11 +111,9 @@ class Source:
     def placement(self) -> dict[str, Any]:
         """Return the layer options that put labels exactly on the image."""
         layer, axis = self.layer, self.channel_axis
-        scale, translate, shear = (
-            np.array(layer.scale),
-            np.array(layer.translate),
-            np.eye(layer.ndim),
-        )
+        scale = np.array(layer.scale)
+        translate = np.array(layer.translate)
+        shear = np.eye(layer.ndim)
         if np.ndim(layer.shear) == 1:
             shear[np.triu_indices(layer.ndim, 1)] = layer.shear
         else:
@@ -198,15 +196,11 @@ def source_of(
     if opened and whole:
         template = opened.image
     else:
+        three_channels = channel_axis is not None and arrays[0][0].shape[channel_axis] == 3
         template = Image(
             None,
             channel_axis=-1 if first.rgb or len(layers) > 1 else channel_axis,
-            rgb=first.rgb
-            or (
-                None
-                if channel_axis is not None and arrays[0][0].shape[channel_axis] == 3
-                else False
-            ),
+            rgb=first.rgb or (None if three_channels else False),
             value_range=opened.image.value_range if opened else None,
             mask=opened.image.mask if opened and channel_axis is None else None,
         )

@@ -21,7 +21,8 @@ from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.settings_panel import SettingsPanel
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.study.inputs import Opener, find_inputs
-from chromaseg.study.running import Recipe, Study, segment_files
+from chromaseg.study.recipe import Recipe
+from chromaseg.study.running import Study, segment_files
 
 
 def _folder(label: str, tooltip: str) -> FileEdit:
@@ -118,9 +119,8 @@ class StudyTab:
             self.save_model(path)
 
     def _ask_to_load(self) -> None:
-        if path := QFileDialog.getOpenFileName(self.native, "Load a model", "", "Model (*.json)")[
-            0
-        ]:
+        path, _ = QFileDialog.getOpenFileName(self.native, "Load a model", "", "Model (*.json)")
+        if path:
             self.load_model(Path(path))
 
     def save_model(self, path: Path) -> None:
@@ -166,11 +166,8 @@ class StudyTab:
         recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
 
         def fitted(fit: Fit) -> None:
-            self.outcome.setText(
-                "\n".join(
-                    ["Fitted. Name the classes on the Segment tab.", *fit.notes, *_listed(failed)]
-                )
-            )
+            lines = "Fitted. Name the classes on the Segment tab.", *fit.notes, *_listed(failed)
+            self.outcome.setText("\n".join(lines))
             self._adopt(fit.model, Origin(elsewhere=True))
 
         self.workspace.runner.start(

@@ -11,6 +11,7 @@ from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import button, choice, form, page, row, text
 from chromaseg.plugin.regions import strokes_on
 from chromaseg.plugin.scripting import Origin
+from chromaseg.plugin.source import to_world
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.search.teaching import teach
 
@@ -55,14 +56,10 @@ class TeachTab:
         shape, placement = np.array(source.shape), source.placement()
         if math.prod(source.shape[-2:]) > _LARGEST_CANVAS**2:
             shape[-2:] = np.minimum(shape[-2:], _LARGEST_CANVAS)
-            middle = source.layer.world_to_data(
-                [*viewer.dims.point[:-2], *viewer.scene.camera.center[-2:]]
-            )[-2:]
+            in_view = [*viewer.dims.point[:-2], *viewer.scene.camera.center[-2:]]
+            middle = source.layer.world_to_data(in_view)[-2:]
             corner = np.clip(np.round(middle - shape[-2:] / 2), 0, source.shape[-2:] - shape[-2:])
-            shift = np.array(
-                source.layer.data_to_world([0] * (source.layer.ndim - 2) + list(corner))
-            ) - source.layer.data_to_world([0] * source.layer.ndim)
-            placement["affine"][-3:-1, -1] += shift[-2:]
+            placement["affine"][-3:-1, -1] += to_world(source.layer)[-3:-1, -3:-1] @ corner
         colors = CyclicLabelColormap(colors=["transparent", *map(distinct_color, range(1, 50))])
         layer = Labels(
             source.to_layer(np.zeros(shape, np.uint8)),

@@ -54,21 +54,15 @@ class SegmentationWidget(Container[Widget]):
         self.workspace = workspace = Workspace(napari_viewer, self.runner)
         self.inputs = inputs = InputPanel(napari_viewer)
         self.main, self.refine = SegmentTab(workspace, inputs), RefineTab(workspace)
-        self.measure, self.study = (
-            MeasureTab(workspace, inputs),
-            StudyTab(workspace, inputs, self.main.settings),
-        )
-        self.compare, self.teach = (
-            CompareTab(workspace, inputs, self.main),
-            TeachTab(workspace, inputs),
-        )
+        self.measure = MeasureTab(workspace, inputs)
+        self.study = StudyTab(workspace, inputs, self.main.settings)
+        self.compare = CompareTab(workspace, inputs, self.main)
+        self.teach = TeachTab(workspace, inputs)
         self.image, self.live, self.classes = inputs.image, self.main.live, self.main.classes
         settings = self.main.settings
-        self.k, self.metric, self.representation = (
-            settings.k,
-            settings.metric,
-            settings.representation,
-        )
+        self.k = settings.k
+        self.metric = settings.metric
+        self.representation = settings.representation
 
         self.tabs = QTabWidget()
         self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 4px; min-width: 0; }")
@@ -82,11 +76,9 @@ class SegmentationWidget(Container[Widget]):
         }
         for title, tab in pages.items():
             self.tabs.addTab(tab.native, title)  # type: ignore[attr-defined]
-        self.message, self.preview, self.progress = (
-            text("Choose an image and press Segment."),
-            text(_PREVIEW),
-            QProgressBar(),
-        )
+        self.message = text("Choose an image and press Segment.")
+        self.preview = text(_PREVIEW)
+        self.progress = QProgressBar()
         self.cancel_button = PushButton(text="Cancel", tooltip="Stop what is running.")
         self._busy = row(self.progress, self.cancel_button)
         layout = self.native.layout()

@@ -1,6 +1,5 @@
 """Running a study: fit or load one model, do each image once, and resume where a run stopped."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterable, Sequence
@@ -15,76 +14,21 @@ from chromaseg.files.tables import write_rows
 from chromaseg.fitting import Fit
 from chromaseg.image import ValueRange
 from chromaseg.model import Model
-from chromaseg.modelfile import load_model, to_json
+from chromaseg.modelfile import load_model
 from chromaseg.parallel import stream
 from chromaseg.progress import report
-from chromaseg.segmentation import K, Options, fit_sources, refuse_settings
+from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, Opener, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum, stamp
 from chromaseg.study.one_image import Outputs, process
 from chromaseg.study.pages import write_report
+from chromaseg.study.recipe import Recipe
 
 STAGE = "Segmenting images"
 _TABLES = ("measurements", "scores", "borders")
 _SUMMARIES = (*(f"{name}.csv" for name in (*_TABLES, "objects")), "report.html")
 _OVERWRITE = "Choose another output folder, or overwrite it (--overwrite)."
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """Where a study's model comes from: given, or fitted with ``k`` and ``options``; then edited."""
-
-    model: Model | None = None
-    k: K = Settings.k
-    options: Options = field(default_factory=Options)
-    classes: dict[str, Any] = field(default_factory=dict)
-    """The arguments of `Model.with_classes`, if any."""
-    cleanup: dict[str, Any] = field(default_factory=dict)
-    """The arguments of `Model.with_cleanup` that differ from the model's own."""
-
-    def make(self, inputs: Sequence[Input], opener: Opener, failed: dict[str, str]) -> Fit:
-        """Return the model. Images that cannot be fitted on are added to ``failed``."""
-
-        def skip(index: int, error: Exception) -> None:
-            failed[inputs[index].name] = str(error)
-
-        if self.model:
-            refuse_settings(self.k, self.options)
-        sources = [partial(opener.pixels, entry) for entry in inputs]
-        try:
-            model, notes, _ = (
-                Fit(self.model, (), None)
-                if self.model
-                else fit_sources(sources, self.k, self.options, skip)
-            )
-        except ValueError as error:
-            causes = (
-                [f"{name}: {cause}" for name, cause in failed.items()]
-                if len(failed) == len(inputs)
-                else []
-            )
-            raise ValueError(
-                f"No image could be used. {' '.join(causes[:3])}" if causes else error
-            ) from None
-        model = model.with_classes(**self.classes) if self.classes else model
-        if self.cleanup:
-            kept: dict[str, Any] = asdict(model.cleanup) | (
-                {} if model.cleanup.has_sizes else {"unit": None}
-            )
-            model = model.with_cleanup(**(kept | self.cleanup))
-        return Fit(model, notes, None)
-
-    def describe(self) -> Record:
-        given: dict[str, Any] = {**self.options}
-        digest = self.model and hashlib.sha256(to_json(self.model).encode()).hexdigest()
-        settings = asdict(Settings(**given)) | {"k": self.k}
-        return {
-            "model": digest,
-            **settings,
-            "classes": repr(self.classes),
-            "clean-up": self.cleanup,
-        }
 
 
 @dataclass
@@ -176,13 +120,8 @@ class _Worker:
             return "to do"
         if entry.path.exists() and record["stamp"] != self.stamp(entry):
             return "changed"
-        return (
-            "done"
-            if all(
-                path.exists() for path in self.outputs.paths(self.ledger.out, entry.name).values()
-            )
-            else "to do"
-        )
+        paths = self.outputs.paths(self.ledger.out, entry.name).values()
+        return "done" if all(path.exists() for path in paths) else "to do"
 
     def do(self, entry: Input, slides: bool = False) -> str | bool:
         """Return True, or why the image failed, or False for a slide unless ``slides`` is set."""
@@ -234,11 +173,9 @@ def run_study(
     model, notes, _ = _begin(
         ledger, run, inputs, outputs, partial(recipe.make, inputs, opener, {}), overwrite
     )
-    study, worker, waiting = (
-        Study(out, model, notes=notes),
-        _Worker(model, opener, outputs, ledger),
-        [],
-    )
+    study = Study(out, model, notes=notes)
+    worker = _Worker(model, opener, outputs, ledger)
+    waiting = []
     for entry in inputs:
         if (state := worker.state(entry)) == "to do":
             waiting.append(entry)
