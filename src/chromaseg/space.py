@@ -7,7 +7,7 @@ import numpy as np
 
 from chromaseg.image import ValueRange
 from chromaseg.jit import Floats, kernel
-from chromaseg.lanes import WIDTH, full, load, store
+from chromaseg.lanes import WIDTH, full, load, store, total
 from chromaseg.metrics import METRICS, Metric, whitening
 from chromaseg.representations import Context, emptiest_hue
 from chromaseg.settings import Settings
@@ -22,6 +22,17 @@ def _multiply(matrix: Floats, features: Floats, out: Floats) -> None:
             for f in range(len(features)):
                 sums += matrix[row, f] * load(features, (f, i))
             store(out, (row, i), sums)
+
+
+@kernel
+def _dot_products(rows: Floats, out: Floats) -> None:
+    """Likewise, the product of each two rows."""
+    for f in range(len(rows)):
+        for g in range(f + 1):
+            sums = full(0.0)
+            for i in range(0, rows.shape[1], WIDTH):
+                sums += load(rows, (f, i)) * load(rows, (g, i))
+            out[f, g] = out[g, f] = total(sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +148,9 @@ def variation(features: Floats, weights: Floats) -> Floats:
 
 def _whitening_of(deviations: Floats) -> Floats:
     if len(deviations) <= 16:
-        return whitening(np.einsum("fn,gn->fg", deviations, deviations))
+        covariance = np.empty((len(deviations),) * 2)
+        _dot_products(np.ascontiguousarray(deviations), covariance)
+        return whitening(covariance)
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"):  # The last bits would depend on the number of threads.

@@ -59,8 +59,9 @@ def cluster(
     """
     coarse, middle, fine = levels_of(cloud, k, metric, p, care)
     by_means = metric.center is None
+    quick = by_means or len(cloud.points) <= 3
     if starts is None:
-        starts = max(2, min(2 * k + (4 if by_means or len(cloud.points) <= 3 else 2), 360 // k))
+        starts = max(2, min(2 * k + (4 if quick else 2), 360 // k))
     luck, centers = _luck(seed, starts, k), np.empty((starts, k, len(cloud.points)))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
@@ -93,7 +94,7 @@ def cluster(
         improve(cloud, 5e-6 if by_means else 2e-4, 100)
         improve(cloud, 0.0 if by_means else 1e-6, 300)
     else:
-        improve(fine, 2e-4, 100)
+        improve(fine, 2e-4 if quick else 1.5e-3, 100)
     found = described(middle, centers[0], metric, p)[0]
     # Twins can only be among clusters that cost next to nothing.
     if (found.costs > 1e-16 * found.sizes).all():

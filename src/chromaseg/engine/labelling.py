@@ -17,8 +17,9 @@ from chromaseg.pixels import Block, jobs
 from chromaseg.space import Space
 
 # Enough work for each call to outweigh handing over the GIL, yet little enough to stay cached.
-_BATCH_PIXELS = 1 << 14
-_BATCH_VALUES = 1 << 16
+# Rows of a power of two would compete for the same places in the cache.
+_BATCH_PIXELS = 15_000
+_BATCH_VALUES = 120_000
 _SCREEN_PIXELS = 1 << 19
 _RUN = 256
 _NO_INDICES = np.empty(0, np.intp)
