@@ -131,3 +131,19 @@ def test_medians_resolve_a_dense_colour(ihc):
     image[:1] = ihc[:1, :400]
     centers = chromaseg.fit(image.astype(np.uint8), 3, metric="cityblock").centers
     np.testing.assert_allclose(255 * centers[1:], [[240] * 3, [243] * 3])
+
+
+@pytest.mark.parametrize("side", [500, 2000], ids=["directly", "by the table"])
+def test_a_few_pixels_that_only_the_logarithm_sets_apart_get_a_class(side):
+    """In RGB they are next to a dark shade, and too few for a sample to hold them."""
+    rng = np.random.default_rng(0)
+    shades = np.uint8([[60, 60, 5], [200, 200, 200]])[rng.integers(2, size=(side, side))]
+    image = shades + rng.integers(0, 3, shades.shape, np.uint8) * np.uint8([9, 9, 1])
+    rare = rng.integers(side, size=(2, side**2 // 40_000))
+    image[*rare] = 65, 65, 0
+    options = {"metric": "minkowski", "representation": "od", "p": 8}
+    result = chromaseg.segment(image, 3, **options)
+    assert (result.labels == result.labels[*rare[:, 0]]).sum() == rare.shape[1]
+    np.testing.assert_array_equal(result.labels, result.model.predict(image))
+    pooled = chromaseg.fit([image[: side // 2], image[side // 2 :]], 3, **options)
+    np.testing.assert_array_equal(pooled.predict(image), result.labels)

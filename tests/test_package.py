@@ -16,7 +16,8 @@ LAYERS = [
     "progress notes parallel tiles units image jit lanes pixels ranges polygons classes cleanup",
     "representations spatial metrics settings space tally borders",
     "engine",
-    "view applying model pool strays survey fitting labelled scores result segmentation features preview",
+    "view applying model pool strays survey tails fitting"
+    " labelled scores result segmentation features preview",
     "search measurements",
     "files modelfile",
     "study",

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chromaseg.engine.labelling import batches, colors_at
+from chromaseg.engine.colors import batches, colors_at
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.parallel import map_threads

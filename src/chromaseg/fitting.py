@@ -18,6 +18,7 @@ from chromaseg.pool import Member, Pool
 from chromaseg.representations import luminance
 from chromaseg.space import Space, fit_space, unfitted_space
 from chromaseg.survey import Survey, survey
+from chromaseg.tails import second_look
 from chromaseg.tally import Tally, merge, tally
 
 # Two mean luminances are told apart by the sample if they differ by this many standard errors,
@@ -54,23 +55,36 @@ def _ranked(
     )
 
 
-def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Ranked]:
-    """Cluster the surveyed colours in the space of the settings."""
-    settings, (colors, weights) = pool.settings, found.cloud()
-    space, points = fit_space(space, colors, weights)
-    # Labelling takes longer here than under the plain settings, which hides a more careful search.
-    care = 2 if len(points) <= 3 and settings.k <= 8 and not settings.by_medians else 1
+def _clustered(
+    pool: Pool, space: Space, colors: Cloud, points: Floats, rival: Floats | None = None
+) -> tuple[_Ranked, Floats]:
+    """Cluster the points of weighted colours. Also returns the cost of each."""
+    settings, weights = pool.settings, colors.weights
     cloud, metric, p = Cloud(points, weights), space.metric, settings.p
-    centers = cluster(cloud, settings.k, metric, p, settings.seed, settings.starts, care).centers
-    labels, own = nearest(points, centers, metric, p)[0].astype(np.intp), colors[: pool.channels]
+    # Labelling takes longer here than under the plain settings, which hides a more careful search.
+    search = partial(cluster, careful=rival is None, rival=rival)
+    centers = search(cloud, settings.k, metric, p, settings.seed, settings.starts).centers
+    found, costs = nearest(points, centers, metric, p)
+    labels, own = found.astype(np.intp), colors.points[: pool.channels]
     light, sizes = luminance(own, pool.color), np.bincount(labels, weights, len(centers))
-    sums = [
-        np.bincount(labels, row * weights, len(centers)) for row in (*own, light, light * light)
-    ]
+    sums = [np.bincount(labels, row * weights, len(centers)) for row in (*own, light, light**2)]
     used = sizes > 0
     means = np.array(sums)[:, used] / sizes[used]
     variances = np.maximum(means[-1] - means[-2] ** 2, 0)
-    return space, _ranked(pool, centers[used], means[:-2].T, sizes[used], variances, len(weights))
+    return _ranked(pool, centers[used], means[:-2].T, sizes[used], variances, len(weights)), costs
+
+
+def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Ranked, Bytes | None]:
+    """Cluster the surveyed colours in the space of the settings."""
+    colors = found.cloud()
+    space, points = fit_space(space, *colors)
+    ranked, costs = _clustered(pool, space, colors, points)
+    if space.plain or pool.settings.by_medians:
+        return space, ranked, None
+    better, labels = second_look(pool, space, ranked.centers, colors, costs)
+    if better:
+        ranked = _clustered(pool, space, better, space.points(better.points), ranked.centers)[0]
+    return space, ranked, labels
 
 
 def _labels(space: Space, centers: Floats, member: Member) -> Bytes:
@@ -90,7 +104,7 @@ def fit_pool(pool: Pool) -> Fit:
     space = unfitted_space(settings, pool.channels, pool.scale.value_range)
     # Among many clusters, some stray nearly always changes the outcome.
     direct = space.plain and settings.k <= FEW_CLUSTERS
-    found, labels = survey(pool, direct), None
+    found = survey(pool, direct)
     if direct and found.stands(settings.k):
         centers, sizes, costs = found.clustering
         # The centres are mean colours, and luminance takes at most about half of their variance.
@@ -100,7 +114,7 @@ def fit_pool(pool: Pool) -> Fit:
         )
         labels = found.labels
     else:
-        space, ranked = _fit_features(pool, space, found)
+        space, ranked, labels = _fit_features(pool, space, found)
 
     centers, colors, shares, certain = ranked
     if not certain or settings.smoothing:

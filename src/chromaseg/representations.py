@@ -195,6 +195,8 @@ class Representation:
     features: tuple[str, ...]
     """Feature names. With "{}" in it, one name stands for a feature of each channel."""
     signed: bool = False
+    steep: bool = False
+    """Whether neighbouring colours can lie far apart in it, as they do near black under a logarithm."""
     joined_scale: float = 1.0
     """The factor on its features when it is joined to others with "+"."""
 
@@ -254,10 +256,18 @@ REPRESENTATIONS = {
         _of_color("xyz", "CIE XYZ: linear light. Poor on dark stains.", _xyz, ("X", "Y", "Z")),
         _of_color("ab", "Lab without lightness. Poor on nuclei.", _ab, ("a*", "b*"), **_CIE),
         Representation(
-            "od", "Optical density: grows with the amount of stain.", optical_density, ("OD{}",)
+            "od",
+            "Optical density: grows with the amount of stain.",
+            optical_density,
+            ("OD{}",),
+            steep=True,
         ),
         _of_color(
-            "hed", "Amounts of haematoxylin, eosin and DAB.", _hed, ("haematoxylin", "eosin", "DAB")
+            "hed",
+            "Amounts of haematoxylin, eosin and DAB.",
+            _hed,
+            ("haematoxylin", "eosin", "DAB"),
+            steep=True,
         ),
         *map(_extended, (_RGB, _HSV, _YCBCR), (_rgb, _hsv, _ycbcr)),
         Representation("channels", "The image's own channels, any number.", _same, ("channel {}",)),

@@ -1,13 +1,12 @@
 """One image's part in a survey: its sample, and the pixels that stray from all the samples."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from chromaseg.engine import gamut
-from chromaseg.engine.labelling import Labeller, batches, colors_at
-from chromaseg.engine.lloyd import nearest
+from chromaseg.engine.colors import batches, colors_at
+from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.reduce import Cloud, draw
 from chromaseg.engine.sampling import sample_indices
 from chromaseg.jit import Bytes, Floats, Indices
@@ -44,8 +43,6 @@ class Check(NamedTuple):
 class Strays(NamedTuple):
     cloud: Cloud
     cost: float
-    sampled: Indices
-    """The places in the image's sample that hold strays."""
     cells: Indices
     labels: Bytes | None
 
@@ -91,35 +88,45 @@ def _places(sampled: Indices, strays: Indices) -> Indices:
     return places[sampled.take(places, mode="clip") == strays]
 
 
-def find_strays(check: Check, member: Member) -> Strays:
-    """Label every pixel, and set apart those that are far from the centres or in uncommon cells."""
-    block, value_range, space = member.prepared, member.prepared_range, check.space
-    sampled = check.only.indices if check.only else _indices(check.seed, check.quota, member)
-    known, limit = None, math.inf
-    if len(sampled) < block.count:
-        known = check.common
-        limit = check.limit + 1e-24
-    labels, doubtful = Labeller(space, check.centers, value_range, known).draft(block, limit)
-    census = np.zeros(check.common.shape, np.uint8)
+def set_apart(labeller: Labeller, quota: int, member: Member) -> tuple[Strays, Indices]:
+    """Label every pixel, and return those that the labeller would give 0, with their flat indices.
+
+    Of more than ``quota``, the cloud holds a weighted draw that favours the costly.
+    """
+    block, known = member.prepared, labeller.known
+    labels, doubtful = labeller.draft(block)
+    census = np.zeros((gamut.groups(block.channels), gamut.CELLS), np.uint8)
 
     def settle(part: slice) -> tuple[Indices, Floats]:
         indices = doubtful[part]
-        colors = colors_at(block, value_range, indices)
-        found, costs = nearest(colors, check.centers, space.metric, space.settings.p)
+        colors = colors_at(block, member.prepared_range, indices)
+        found, costs = labeller.nearest(colors)
         labels.reshape(-1)[indices] = found + 1
-        straying = costs > limit
+        straying = costs > labeller.limit
         if known is not None:
             straying |= ~gamut.contains(known, colors, census)
         return indices[straying], costs[straying]
 
     parts = map_threads(settle, batches(max(1, len(doubtful)), block.channels), "Labelling")
-    strays, costs = map(np.concatenate, zip(*parts, strict=True))
-    places = _places(sampled, strays)
-    weights = np.full(len(strays), member.weight)
-    if len(strays) > check.quota:
-        chosen, factors = draw(costs + costs.mean() + 1e-300, check.quota)
-        strays, weights = strays[chosen], weights[chosen] * factors
-    cloud, cells = Cloud(_colors(member, strays), weights), (census > 0).reshape(-1).nonzero()[0]
-    return Strays(
-        cloud, float(costs.sum()) * member.weight, places, cells, labels if check.only else None
+    kept = indices = np.concatenate([indices for indices, _ in parts])
+    costs, weights = (
+        np.concatenate([costs for _, costs in parts]),
+        np.full(len(kept), member.weight),
     )
+    if len(indices) > quota:
+        chosen, factors = draw(costs + costs.mean() + 1e-300, quota)
+        kept, weights = indices[chosen], weights[chosen] * factors
+    cloud, cells = Cloud(_colors(member, kept), weights), (census > 0).reshape(-1).nonzero()[0]
+    return Strays(cloud, float(costs.sum()) * member.weight, cells, labels), indices
+
+
+def find_strays(check: Check, member: Member) -> tuple[Strays, Indices]:
+    """Return the pixels that are far from the centres or in uncommon cells.
+
+    The indices are the places in the image's sample that hold such strays.
+    """
+    sampled = check.only.indices if check.only else _indices(check.seed, check.quota, member)
+    bounds = (check.common, check.limit + 1e-24) if len(sampled) < member.prepared.count else ()
+    labeller = Labeller(check.space, check.centers, member.prepared_range, *bounds)
+    strays, indices = set_apart(labeller, check.quota, member)
+    return strays if check.only else strays._replace(labels=None), _places(sampled, indices)

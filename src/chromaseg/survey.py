@@ -5,6 +5,7 @@ of that sample, and the strays, which are far from its centres or from the cells
 stand for themselves. For plain Euclidean settings that pass has already labelled the image.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,13 +16,15 @@ from chromaseg.engine.clustering import Clustering, merging_costs
 from chromaseg.engine.kmeans import cluster, cluster_roughly
 from chromaseg.engine.levels import FEW_FEATURES
 from chromaseg.engine.lloyd import nearest
-from chromaseg.engine.reduce import Cloud
-from chromaseg.jit import Bytes
+from chromaseg.engine.reduce import Cloud, joined
+from chromaseg.jit import Bytes, Indices
 from chromaseg.pool import Pool
 from chromaseg.representations import luminance
 from chromaseg.settings import Settings
 from chromaseg.space import Space
 from chromaseg.strays import Check, Sample, Strays, find_strays, take_sample
+
+LOOKING = "Looking for rare colours"
 
 _EUCLIDEAN = Settings(representation="channels")
 _MISJUDGED_SHARE = 0.01
@@ -38,7 +41,9 @@ class Survey:
     """What a look at every pixel found."""
 
     samples: list[Sample]
-    strays: list[Strays]
+    strays: Sequence[Strays]
+    sampled: Sequence[Indices]
+    """The places in each sample that hold strays."""
     seen: gamut.Cells
     clustering: Clustering
     """The Euclidean clustering of the sample, in order of the luminance of its centres."""
@@ -52,53 +57,44 @@ class Survey:
     def cloud(self) -> Cloud:
         """Return the weighted colours of all the images."""
         parts = [strays.cloud for strays in self.strays]
-        for sample, strays in zip(self.samples, self.strays, strict=True):
+        for sample, places in zip(self.samples, self.sampled, strict=True):
             kept = np.ones(len(sample.indices), bool)
-            kept[strays.sampled] = False
+            kept[places] = False
             colors = sample.colors.compress(kept, axis=1)
             parts.append(Cloud(colors, np.full(colors.shape[1], sample.weight)))
-        return _joined(parts)
+        return joined(parts)
 
     def stands(self, k: int) -> bool:
         """Whether the clustering of the sample is also right for the strays."""
         centers, sizes, _ = self.clustering
         if not any(len(strays.cloud.weights) for strays in self.strays):
             return True
-        if len(centers) < k or sizes.min() < _FEWEST_SAMPLES * max(
-            one.weight for one in self.samples
-        ):
+        heaviest = max(one.weight for one in self.samples)
+        if len(centers) < k or sizes.min() < _FEWEST_SAMPLES * heaviest:
             return False
         # A centre for the strays would have to be freed by merging two clusters.
         actual = sum(strays.cost for strays in self.strays)
         if actual < merging_costs(centers, sizes).min() / 3:
             return True
         space, estimate = self.check.space, 0.0
-        for sample, strays in zip(self.samples, self.strays, strict=True):
-            colors = sample.colors.take(strays.sampled, axis=1)
-            estimate += (
-                sample.weight * nearest(colors, centers, space.metric, space.settings.p)[1].sum()
-            )
+        for sample, places in zip(self.samples, self.sampled, strict=True):
+            colors = sample.colors.take(places, axis=1)
+            costs = nearest(colors, centers, space.metric, space.settings.p)[1]
+            estimate += sample.weight * costs.sum()
         return abs(actual - estimate) <= _MISJUDGED_SHARE * self.check.cost
 
 
-def _joined(parts: list[Cloud]) -> Cloud:
-    if len(parts) == 1:
-        return parts[0]
-    points, weights = zip(*parts, strict=True)
-    return Cloud(np.ascontiguousarray(np.concatenate(points, axis=1)), np.concatenate(weights))
-
-
 def _sample_size(pool: Pool, plain: bool) -> int:
-    """More clusters need more pixels. Medians, which outliers do not move, need fewer.
+    """More clusters need more pixels. Many features, over which errors even out, need fewer.
 
-    So do many channels, over which the errors of a sample even out. Beside the slower labelling of
-    a large image under other settings, more pixels cost little.
+    Beside the slower labelling of a large image under other settings, more pixels cost little.
     """
-    k = pool.settings.k
+    settings, k = pool.settings, pool.settings.k
     count = 6000 * max(k, 4, 2 * k - 8) * (1 if plain or pool.count < 1 << 20 else 2)
-    return min(count, _MAX_SAMPLE) // (
-        2 if pool.settings.by_medians or pool.channels > FEW_FEATURES else 1
+    many = pool.channels > FEW_FEATURES or (
+        settings.by_medians and len(settings.feature_names(pool.channels)) > 3
     )
+    return min(count, _MAX_SAMPLE) // (2 if many else 1)
 
 
 def survey(pool: Pool, plain: bool = False) -> Survey:
@@ -107,7 +103,7 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     channels = settings.prepared_channels(pool.channels)
     quota = max(32, min(_sample_size(pool, plain), _MAX_VALUES // channels) // len(pool.entries))
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
-    cloud = _joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
+    cloud = joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
 
     space = Space(_EUCLIDEAN, channels)
     if plain:
@@ -122,8 +118,8 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     cost = float(found.costs.sum())
     limit = cost / cloud.weights.sum() * (_FAR if plain else _FAR_FOR_OTHERS)
     check = Check(space, found.centers, common, cost, limit, settings.seed, quota, only)
-    strays = list(pool.each(partial(find_strays, check), "Looking for rare colours"))
+    strays, sampled = zip(*pool.each(partial(find_strays, check), LOOKING), strict=True)
     seen = census > 0
     for one in strays:
         seen.reshape(-1)[one.cells] = True
-    return Survey(samples, strays, seen, found, check)
+    return Survey(samples, strays, sampled, seen, found, check)

@@ -6,7 +6,7 @@ import numpy as np
 
 from chromaseg.engine.chance import uniform
 from chromaseg.engine.clustering import Clustering, described
-from chromaseg.engine.levels import levels_of
+from chromaseg.engine.levels import FEW_FEATURES, levels_of
 from chromaseg.engine.lloyd import MANY_MEANS, descend, nearest
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.relocating import FEW_CLUSTERS, all_in_use, swapped
@@ -51,18 +51,22 @@ def cluster(
     p: float,
     seed: int,
     starts: int | None = None,
-    care: int = 1,
+    careful: bool = False,
+    rival: Floats | None = None,
 ) -> Clustering:
     """Return up to ``k`` distinct centres: fewer only if the cloud has fewer distinct points.
 
-    ``care`` multiplies the detail in which starts are compared.
+    ``careful`` asks for more starts, compared in more detail, where those are cheap.
+    ``rival`` is a further start.
     """
-    coarse, middle, fine = levels_of(cloud, k, metric, p, care)
-    by_means = metric.center is None
-    quick = by_means or len(cloud.points) <= 3
+    by_means, features = metric.center is None, len(cloud.points)
+    quick = by_means or features <= 3
+    careful = careful and quick and k <= 8 and features <= FEW_FEATURES
+    coarse, middle, fine = levels_of(cloud, k, metric, p, 2 if careful else 1)
     if starts is None:
-        starts = max(2, min(2 * k + (4 if quick else 2), 360 // k))
-    luck, centers = _luck(seed, starts, k), np.empty((starts, k, len(cloud.points)))
+        times = 1 if not careful else 3 if by_means else 2
+        starts = max(2, min((2 * k + (4 if quick else 2)) * times, 360 // k))
+    luck, centers = _luck(seed, starts, k), np.empty((starts, k, features))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
         def run(part: slice) -> list[float]:
@@ -80,7 +84,11 @@ def cluster(
     # How far a level may misjudge two starts against each other.
     doubt = max(2, metric.degree(p)) / 100
     costs = improve(coarse, 2e-3, 30, seeding=True)
-    centers = _best(centers, costs, max(1, min(k, 128 // k)), 3 * doubt)
+    centers = _best(
+        centers, costs, max(1, min(k + 2 * (careful and by_means), 128 // k)), 3 * doubt
+    )
+    if rival is not None and len(rival) == k:
+        centers = np.concatenate([centers, rival[None]])
     if by_means and k >= MANY_MEANS:
         middle, fine = (_grouped(level, centers[0], metric, p) for level in (middle, fine))
     costs = improve(middle, 3e-4, 30)
@@ -94,7 +102,7 @@ def cluster(
         improve(cloud, 5e-6 if by_means else 2e-4, 100)
         improve(cloud, 0.0 if by_means else 1e-6, 300)
     else:
-        improve(fine, 2e-4 if quick else 1.5e-3, 100)
+        improve(fine, 2e-4 if by_means else 7e-4 if quick else 1.5e-3, 100)
     found = described(middle, centers[0], metric, p)[0]
     # Twins can only be among clusters that cost next to nothing.
     if (found.costs > 1e-16 * found.sizes).all():

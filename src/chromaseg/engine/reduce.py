@@ -26,6 +26,13 @@ class Cloud(NamedTuple):
         return Cloud(self.points[:, ::step].copy(), self.weights[::step].copy())
 
 
+def joined(parts: list[Cloud]) -> Cloud:
+    if len(parts) == 1:
+        return parts[0]
+    points, weights = zip(*parts, strict=True)
+    return Cloud(np.ascontiguousarray(np.concatenate(points, axis=1)), np.concatenate(weights))
+
+
 @kernel
 def _merge(
     points: Floats,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chromaseg.engine.labelling import colors_at
+from chromaseg.engine.colors import colors_at
 from chromaseg.engine.sampling import sample_indices
 from chromaseg.features import ranking
 from chromaseg.jit import Bytes

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from chromaseg.classes import cluster_class, distinct_color, make_classes
 from chromaseg.engine import gamut
-from chromaseg.engine.labelling import batches, colors_at
+from chromaseg.engine.colors import batches, colors_at
 from chromaseg.engine.sampling import fitting_windows
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
