@@ -147,3 +147,14 @@ def test_a_few_pixels_that_only_the_logarithm_sets_apart_get_a_class(side):
     np.testing.assert_array_equal(result.labels, result.model.predict(image))
     pooled = chromaseg.fit([image[: side // 2], image[side // 2 :]], 3, **options)
     np.testing.assert_array_equal(pooled.predict(image), result.labels)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_bright_spots_are_fitted_as_well_as_by_ten_starts(seed):
+    rng = np.random.default_rng(seed)
+    spots = (rng.random((400, 400, 1)) < 0.02) * rng.exponential(3000, (400, 400, 2))
+    image = rng.poisson(100 + spots).astype(np.uint16)
+    rows = image.reshape(-1, 2) / 65535
+    centers = chromaseg.fit(image, 4, channel_axis=-1, value_range=(0, 65535)).centers
+    theirs = KMeans(4, n_init=10, random_state=0).fit(rows).inertia_
+    assert ((rows[:, None] - centers) ** 2).sum(axis=2).min(axis=1).sum() < 1.005 * theirs

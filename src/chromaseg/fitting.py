@@ -106,7 +106,7 @@ def fit_pool(pool: Pool) -> Fit:
     direct = space.plain and settings.k <= FEW_CLUSTERS
     found = survey(pool, direct)
     if direct and found.stands(settings.k):
-        centers, sizes, costs = found.clustering
+        centers, sizes, costs, _ = found.clustering
         # The centres are mean colours, and luminance takes at most about half of their variance.
         samples = sum(len(sample.indices) for sample in found.samples)
         ranked = _ranked(

@@ -18,6 +18,7 @@ from chromaseg.engine.levels import FEW_FEATURES
 from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud, joined
 from chromaseg.jit import Bytes, Indices
+from chromaseg.metrics import METRICS
 from chromaseg.pool import Pool
 from chromaseg.representations import luminance
 from chromaseg.settings import Settings
@@ -25,6 +26,8 @@ from chromaseg.space import Space
 from chromaseg.strays import Check, Sample, Strays, find_strays, take_sample
 
 LOOKING = "Looking for rare colours"
+# A sample is doubted if the standard error of its cost is this share of it.
+UNSURE = 0.02
 
 _EUCLIDEAN = Settings(representation="channels")
 _MISJUDGED_SHARE = 0.01
@@ -66,7 +69,7 @@ class Survey:
 
     def stands(self, k: int) -> bool:
         """Whether the clustering of the sample is also right for the strays."""
-        centers, sizes, _ = self.clustering
+        centers, sizes, *_ = self.clustering
         if not any(len(strays.cloud.weights) for strays in self.strays):
             return True
         heaviest = max(one.weight for one in self.samples)
@@ -97,19 +100,31 @@ def _sample_size(pool: Pool, plain: bool) -> int:
     return min(count, _MAX_SAMPLE) // (2 if many else 1)
 
 
-def survey(pool: Pool, plain: bool = False) -> Survey:
-    """Survey a pool. ``plain`` says that the Euclidean clustering is wanted, and so needs care."""
-    settings = pool.settings
-    channels = settings.prepared_channels(pool.channels)
-    quota = max(32, min(_sample_size(pool, plain), _MAX_VALUES // channels) // len(pool.entries))
+def _sample(pool: Pool, count: int, plain: bool) -> tuple[list[Sample], Cloud, Clustering, int]:
+    """Draw about ``count`` pixels and cluster them. Also returns how many each image was asked for."""
+    settings, metric = pool.settings, METRICS["euclidean"]
+    most = _MAX_VALUES // settings.prepared_channels(pool.channels)
+    quota = max(32, min(count, most) // len(pool.entries))
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
     cloud = joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
-
-    space = Space(_EUCLIDEAN, channels)
     if plain:
-        found = cluster(cloud, settings.k, space.metric, settings.p, settings.seed, settings.starts)
+        found = cluster(cloud, settings.k, metric, settings.p, settings.seed, settings.starts)
     else:
-        found = cluster_roughly(cloud, min(settings.k, 8), space.metric, settings.p, settings.seed)
+        found = cluster_roughly(cloud, min(settings.k, 8), metric, settings.p, settings.seed)
+    return samples, cloud, found, quota
+
+
+def survey(pool: Pool, plain: bool = False) -> Survey:
+    """Survey a pool. ``plain`` says that the Euclidean clustering is wanted, and so needs care."""
+    settings, count = pool.settings, _sample_size(pool, plain)
+    samples, cloud, found, quota = _sample(pool, count, plain)
+    # Where most of the cost lies in few pixels, as in sparse fluorescence, more are needed.
+    variance = found.squares.sum() * (max(one.weight for one in samples) - 1)
+    allowed = (UNSURE * found.costs.sum()) ** 2 + 1e-300
+    if plain and variance > allowed and count < _MAX_SAMPLE:
+        count = int(min(count * min(2 * variance / allowed, 8), _MAX_SAMPLE))
+        samples, cloud, found, quota = _sample(pool, count, plain)
+    space = Space(_EUCLIDEAN, len(cloud.points))
     order = luminance(found.centers.T[: pool.channels], pool.color).argsort(kind="stable")
     found = Clustering(*(part.take(order, axis=0) for part in found))
 

@@ -13,10 +13,8 @@ from chromaseg.jit import Bytes, Floats
 from chromaseg.pool import Member, Pool
 from chromaseg.space import Space
 from chromaseg.strays import Strays, set_apart
-from chromaseg.survey import LOOKING
+from chromaseg.survey import LOOKING, UNSURE
 
-# A sample is doubted if the standard error of its cost is this share of it.
-_UNSURE = 0.02
 # A pixel is in the tail if it costs this many times the mean.
 _FAR = 16
 _QUOTA = 8000
@@ -44,7 +42,7 @@ def second_look(
     """
     weights = colors.weights
     shares = weights * costs / ((total := (weights * costs).sum()) or 1)
-    unsure = (shares * shares * (1 - 1 / weights)).sum() > _UNSURE**2
+    unsure = (shares * shares * (1 - 1 / weights)).sum() > UNSURE**2
     steep = any(part.steep for part in space.settings.parts) and weights.max() > 1
     if not unsure and not steep:
         return None, None
@@ -55,7 +53,7 @@ def second_look(
         actual += strays.cost
         labels = strays.labels if pool.only else None
     near = costs <= limit
-    if not unsure and abs(actual - total * shares[~near].sum()) <= _UNSURE * total:
+    if not unsure and abs(actual - total * shares[~near].sum()) <= UNSURE * total:
         return None, labels
     better = joined([*parts, Cloud(colors.points.compress(near, axis=1), weights[near])])
     return (better, None) if _would_move(space, centers, better) else (None, labels)

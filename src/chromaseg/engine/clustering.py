@@ -17,6 +17,8 @@ class Clustering(NamedTuple):
     centers: Floats
     sizes: Floats
     costs: Floats
+    squares: Floats
+    """The weighted sums of the squared costs."""
 
 
 def described(
@@ -24,9 +26,12 @@ def described(
 ) -> tuple[Clustering, Bytes, Floats]:
     """Return the clustering, with each point's label and weighted cost."""
     labels, costs = nearest(cloud.points, centers, metric, p)
-    costs *= cloud.weights
-    sizes, totals = (np.bincount(labels, part, len(centers)) for part in (cloud.weights, costs))
-    return Clustering(centers, sizes, totals), labels, costs
+    weighted = costs * cloud.weights
+    sums = (
+        np.bincount(labels, part, len(centers))
+        for part in (cloud.weights, weighted, weighted * costs)
+    )
+    return Clustering(centers, *sums), labels, weighted
 
 
 def merging_costs(centers: Floats, sizes: Floats) -> Floats:

@@ -26,7 +26,7 @@ def swapped(
     for luck in uniform(seed + 1, _SWAPS, 2, k):
         report("Clustering")
         found = found or described(cloud, best[0], metric, p)
-        (_, sizes, totals), labels, costs = found
+        (_, sizes, totals, _), labels, costs = found
         centers = best[0].copy()
         joins = merging_costs(centers, sizes) * (1 + luck[0, :, None] / 2)
         passed = (costs * (totals / (totals.max() or 1))[labels] ** 2).cumsum()
