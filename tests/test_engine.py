@@ -158,3 +158,8 @@ def test_sparse_bright_spots_are_fitted_as_well_as_by_ten_starts(seed):
     centers = chromaseg.fit(image, 4, channel_axis=-1, value_range=(0, 65535)).centers
     theirs = KMeans(4, n_init=10, random_state=0).fit(rows).inertia_
     assert ((rows[:, None] - centers) ** 2).sum(axis=2).min(axis=1).sum() < 1.005 * theirs
+
+
+def test_one_pixel_of_another_direction_is_not_taken_for_none():
+    ramp = np.linspace(0, 1, 250_000).reshape(500, 500, 1) * [0.9, 0.4, 0.2]
+    assert np.bincount(chromaseg.segment(ramp, 2, metric="cosine").labels.ravel())[1] == 1

@@ -17,6 +17,7 @@ from chromaseg.survey import LOOKING, UNSURE
 
 # A pixel is in the tail if it costs this many times the mean.
 _FAR = 16
+_ROUNDING = 1e-24
 _QUOTA = 8000
 _WORTH_REFITTING = 0.0015
 
@@ -43,10 +44,10 @@ def second_look(
     weights = colors.weights
     shares = weights * costs / ((total := (weights * costs).sum()) or 1)
     unsure = (shares * shares * (1 - 1 / weights)).sum() > UNSURE**2
-    steep = any(part.steep for part in space.settings.parts) and weights.max() > 1
-    if not unsure and not steep:
+    steep, short = any(part.steep for part in space.settings.parts), len(centers) < space.settings.k
+    if weights.max() == 1 or not (unsure or steep or short):
         return None, None
-    limit, quota = _FAR * total / weights.sum() + 1e-300, max(32, _QUOTA // len(pool.entries))
+    limit, quota = _FAR * total / weights.sum() + _ROUNDING, max(32, _QUOTA // len(pool.entries))
     parts, actual, labels = [], 0.0, None
     for strays in pool.each(partial(_tail, space, centers, limit, quota), LOOKING):
         parts.append(strays.cloud)
@@ -56,4 +57,4 @@ def second_look(
     if not unsure and abs(actual - total * shares[~near].sum()) <= UNSURE * total:
         return None, labels
     better = joined([*parts, Cloud(colors.points.compress(near, axis=1), weights[near])])
-    return (better, None) if _would_move(space, centers, better) else (None, labels)
+    return (better, None) if short or _would_move(space, centers, better) else (None, labels)
