@@ -3,9 +3,11 @@
 ``python -m benchmarks.speed [rgb] [costs] [inputs] [pairs] [optima] [metrics]``
 """
 
+import os
 import sys
 import tracemalloc
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -26,6 +28,7 @@ from benchmarks.common import (
     tissue,
     varied,
 )
+from chromaseg.settings import default_representation
 
 
 def _distinct(image: Picture) -> tuple[Picture, Picture]:
@@ -184,12 +187,13 @@ def pairs() -> None:
         print_row(metric, *cells)
 
 
-def _above_ten_starts(image: Picture, k: int, name: str) -> float:
+def _above_ten_starts(image: Picture, k: int, name: str, representation: str) -> float:
     from chromaseg.engine.lloyd import descend
     from chromaseg.engine.reduce import Cloud
     from chromaseg.engine.seeding import seed_centers
 
-    model, metric = chromaseg.fit(image, k, metric=name), chromaseg.METRICS[name]
+    model = chromaseg.fit(image, k, metric=name, representation=representation)
+    metric = chromaseg.METRICS[name]
     colors, counts = _distinct(image)
     cloud = Cloud(model.space.points(np.ascontiguousarray(colors.T / 255)), counts.astype(float))
     starts, p = np.empty((10, *model.points.shape)), model.settings.p
@@ -199,15 +203,24 @@ def _above_ten_starts(image: Picture, k: int, name: str) -> float:
 
 
 def optima() -> None:
-    images, ks = _tuning_images()[1::2], (3, 4, 8)
+    images, ks = [*_tuning_images()[1::2], *_other_images()[::3]], (3, 4, 8)
     print_heading(
         f"Cost above ten starts on every distinct colour of {len(images)} images: mean, worst, over 0.5%",
-        ["metric", *(f"k = {k}" for k in ks)],
+        ["metric", *(f"k = {k}" for k in ks), "other representations, k = 4", "their runs"],
     )
+
+    def excesses(name: str, k: int, representations: list[str]) -> list[float]:
+        runs = [(one, k, name, own) for own in representations for one in images]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(lambda run: _above_ten_starts(*run), runs))
+
     for name in chromaseg.METRICS:
-        print_row(
-            name, *(_summary([_above_ten_starts(one, k, name) for one in images]) for k in ks)
-        )
+        usual = default_representation(name, color=True)
+        others = [
+            own for own in chromaseg.valid_representations(name) if own not in (usual, "channels")
+        ]
+        cells, rest = [_summary(excesses(name, k, [usual])) for k in ks], excesses(name, 4, others)
+        print_row(name, *cells, _summary(rest) if rest else "", len(rest) or "")
 
 
 def metrics() -> None:

@@ -56,10 +56,10 @@ def _row(viewer: Any, widget: Any, name: str, image: Any) -> None:
     widget.image.value = viewer.layers[-1]
     viewer.reset_view()
     result = chromaseg.segment(image)
-    function = seconds(partial(chromaseg.segment, image))
     data = result.pyramid() if result.pixels.lazy else result.labels
-    own, fresh, again = [], [], []
+    alone, own, fresh, again = [], [], [], []
     for _ in range(6):
+        alone.append(seconds(partial(chromaseg.segment, image), 0.1))
         own.append(until_drawn(viewer, partial(viewer.add_labels, data), lambda: True))
         viewer.layers.pop()
         for runs in fresh, again:
@@ -74,6 +74,7 @@ def _row(viewer: Any, widget: Any, name: str, image: Any) -> None:
             widget.cancel()
         viewer.layers.pop()
     (adding, adding_stall), (first, stall), (update, _) = map(medians, (own, fresh, again))
+    function = statistics.median(alone)
     print_row(
         name,
         *map(ms, (function, adding, first, update)),

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
 from chromaseg.tiles import (
-    CHUNK_SIDE,
     Array,
     Window,
     Windowed,
-    as_dask,
     in_c_order,
     is_lazy,
     read_window,
@@ -87,12 +85,8 @@ def arrange(
     views = tuple(_View(level, order, flipped).array() for level in levels)
     if mask is not None:
         mask = _View(mask, tuple(axis for axis in order if axes[axis] != "C"), flipped).array()
-    data, lazy = views[0], is_lazy(views[0])
-    if lazy:
-        chunks = tuple({"Y": CHUNK_SIDE, "X": CHUNK_SIDE, "C": -1}.get(c, 1) for c in letters)
-        data = as_dask(data, chunks)
     return Image(
-        data,
+        views[0],
         channel_axis=-1 if "C" in letters else None,
         rgb=rgb,
         value_range=value_range,
@@ -101,7 +95,7 @@ def arrange(
         spatial_ndim=len(stated),
         axes=letters,
         mask=mask,
-        levels=views if lazy else (),
+        levels=views if is_lazy(views[0]) else (),
     )
 
 

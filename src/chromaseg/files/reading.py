@@ -1,10 +1,12 @@
 """Opening an image file of any supported format."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from chromaseg.files.limits import blame
 from chromaseg.image import Image
+from chromaseg.tiles import CHUNK_SIDE, as_dask
 
 SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".webp"),
@@ -32,7 +34,15 @@ def read(path: str | os.PathLike[str]) -> Image:
     ValueError
         If the file is damaged, unsupported or too large. The message names it.
     """
-    path = Path(path)
+    image = open_image(Path(path))
+    if not image.levels:
+        return image
+    chunks = tuple({"Y": CHUNK_SIDE, "X": CHUNK_SIDE, "C": -1}.get(c, 1) for c in image.axes or "")
+    return replace(image, data=as_dask(image.data, chunks))
+
+
+def open_image(path: Path) -> Image:
+    """Like `read`, but lazy data can only be sliced. That spares importing dask."""
     path.stat()
     with blame(path):
         if path.is_dir():

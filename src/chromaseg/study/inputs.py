@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from chromaseg.files.reading import is_image, read
+from chromaseg.files.reading import is_image, open_image
 from chromaseg.files.regions import read_exclusions, read_regions
 from chromaseg.image import ValueRange
 from chromaseg.measurements.subject import Regions
@@ -84,7 +84,7 @@ class Opener:
 
     def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
         """Return an image with all but its regions masked, and those regions."""
-        image = read(entry.path)
+        image = open_image(entry.path)
         if self.channel_axis is not None and image.channel_axis is None:
             spacing = image.spacing and image.spacing[-2:]
             image = replace(
