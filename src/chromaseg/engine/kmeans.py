@@ -83,7 +83,7 @@ def cluster(
 
     # How far a level may misjudge two starts against each other.
     doubt = max(2, metric.degree(p)) / 100
-    costs = improve(coarse, 2e-3, 30, seeding=True)
+    costs = improve(coarse, 2e-3 if by_means else 1e-2, 30, seeding=True)
     centers = _best(
         centers, costs, max(1, min(k + 2 * (careful and by_means), 128 // k)), 3 * doubt
     )
@@ -91,7 +91,7 @@ def cluster(
         centers = np.concatenate([centers, rival[None]])
     if by_means and k >= MANY_MEANS:
         middle, fine = (_grouped(level, centers[0], metric, p) for level in (middle, fine))
-    costs = improve(middle, 3e-4, 30)
+    costs = improve(middle, 3e-4 if by_means else 1e-3, 30)
     centers = _best(centers, costs, 2, doubt / 3)
     if k > FEW_CLUSTERS and starts > 1:
         centers = swapped(middle, centers[:1], min(costs), metric, p, seed)
@@ -102,7 +102,7 @@ def cluster(
         improve(cloud, 5e-6 if by_means else 2e-4, 100)
         improve(cloud, 0.0 if by_means else 1e-6, 300)
     else:
-        improve(fine, 2e-4 if by_means else 7e-4 if quick else 1.5e-3, 100)
+        improve(fine, 2e-4 if by_means else 1e-3, 100)
     found = described(middle, centers[0], metric, p)[0]
     # Twins can only be among clusters that cost next to nothing.
     if (found.costs > 1e-16 * found.sizes).all():
