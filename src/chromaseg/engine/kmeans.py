@@ -1,6 +1,7 @@
 """Weighted points to centres: many starts on few points, then the best of them on more."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,26 @@ _EXACT = 10_000
 # Starts share a job until one round of it measures about this many differences.
 _JOB_WORK = 300_000
 _ROUGH_POINTS = 1000
+
+
+class _Effort(NamedTuple):
+    starts: int
+    finalists: int
+    detail: int
+    tolerances: tuple[float, float, float]
+    """On the coarse, middle and fine level."""
+
+
+def _effort(k: int, features: int, by_means: bool, careful: bool) -> _Effort:
+    """Search most where it is cheap: for means, in few features and with few clusters."""
+    quick = by_means or features <= 3
+    starts, finalists, detail = 2 * k + (4 if quick else 2), k, 1
+    if careful and quick and k <= 8 and features <= FEW_FEATURES:
+        starts, finalists, detail = (3 * starts, k + 2, 2) if by_means else (2 * starts, k, 2)
+    tolerances = (2e-3, 3e-4, 2e-4) if by_means else (1e-2, 1e-3, 1e-3)
+    return _Effort(
+        max(2, min(starts, 360 // k)), max(1, min(finalists, 128 // k)), detail, tolerances
+    )
 
 
 def _best(centers: Floats, costs: list[float], count: int, within: float) -> Floats:
@@ -56,16 +77,12 @@ def cluster(
 ) -> Clustering:
     """Return up to ``k`` distinct centres: fewer only if the cloud has fewer distinct points.
 
-    ``careful`` asks for more starts, compared in more detail, where those are cheap.
-    ``rival`` is a further start.
+    ``careful`` asks for more starts, compared in more detail. ``rival`` is a further start.
     """
     by_means, features = metric.center is None, len(cloud.points)
-    quick = by_means or features <= 3
-    careful = careful and quick and k <= 8 and features <= FEW_FEATURES
-    coarse, middle, fine = levels_of(cloud, k, metric, p, 2 if careful else 1)
-    if starts is None:
-        times = 1 if not careful else 3 if by_means else 2
-        starts = max(2, min((2 * k + (4 if quick else 2)) * times, 360 // k))
+    effort = _effort(k, features, by_means, careful)
+    coarse, middle, fine = levels_of(cloud, k, metric, p, effort.detail)
+    starts, (rough, closer, final) = starts or effort.starts, effort.tolerances
     luck, centers = _luck(seed, starts, k), np.empty((starts, k, features))
 
     def improve(level: Cloud, tolerance: float, rounds: int, seeding: bool = False) -> list[float]:
@@ -83,15 +100,12 @@ def cluster(
 
     # How far a level may misjudge two starts against each other.
     doubt = max(2, metric.degree(p)) / 100
-    costs = improve(coarse, 2e-3 if by_means else 1e-2, 30, seeding=True)
-    centers = _best(
-        centers, costs, max(1, min(k + 2 * (careful and by_means), 128 // k)), 3 * doubt
-    )
+    centers = _best(centers, improve(coarse, rough, 30, seeding=True), effort.finalists, 3 * doubt)
     if rival is not None and len(rival) == k:
         centers = np.concatenate([centers, rival[None]])
     if by_means and k >= MANY_MEANS:
         middle, fine = (_grouped(level, centers[0], metric, p) for level in (middle, fine))
-    costs = improve(middle, 3e-4 if by_means else 1e-3, 30)
+    costs = improve(middle, closer, 30)
     centers = _best(centers, costs, 2, doubt / 3)
     if k > FEW_CLUSTERS and starts > 1:
         centers = swapped(middle, centers[:1], min(costs), metric, p, seed)
@@ -102,7 +116,7 @@ def cluster(
         improve(cloud, 5e-6 if by_means else 2e-4, 100)
         improve(cloud, 0.0 if by_means else 1e-6, 300)
     else:
-        improve(fine, 2e-4 if by_means else 1e-3, 100)
+        improve(fine, final, 100)
     found = described(middle, centers[0], metric, p)[0]
     # Twins can only be among clusters that cost next to nothing.
     if (found.costs > 1e-16 * found.sizes).all():
