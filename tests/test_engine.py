@@ -6,12 +6,13 @@ import pytest
 from sklearn.cluster import KMeans
 
 import chromaseg
-from chromaseg import Image
+from chromaseg import Image, strays, survey
 from chromaseg.engine import gamut, lookup
 from chromaseg.engine.lloyd import MANY_MEANS, descend
 from chromaseg.engine.reduce import Cloud, merged
 from chromaseg.engine.screen import make_screen
 from chromaseg.pixels import as_pixels
+from chromaseg.pool import gather
 
 
 def distinct(image):
@@ -158,6 +159,17 @@ def test_sparse_bright_spots_are_fitted_as_well_as_by_ten_starts(seed):
     centers = chromaseg.fit(image, 4, channel_axis=-1, value_range=(0, 65535)).centers
     theirs = KMeans(4, n_init=10, random_state=0).fit(rows).inertia_
     assert ((rows[:, None] - centers) ** 2).sum(axis=2).min(axis=1).sum() < 1.005 * theirs
+
+
+def test_tissue_on_much_glass_is_fitted_as_well_from_fewer_strays(ihc, monkeypatch):
+    image = np.random.default_rng(0).integers(238, 243, (1024, 1024, 3), np.uint8)
+    image[:320, :320] = ihc[:320, :320]
+    mse = chromaseg.segment(image, representation="ycbcr").scores.mse
+    for module in strays, survey:
+        monkeypatch.setattr(module, "MOST_STRAYS", 5000)
+    pool = gather([as_pixels(image)], chromaseg.Settings(representation="ycbcr"))
+    assert 2000 < survey.survey(pool).strays[0].cloud.weights.sum() < 7000
+    assert chromaseg.segment(image, representation="ycbcr").scores.mse < 1.02 * mse
 
 
 def test_one_pixel_of_another_direction_is_not_taken_for_none():

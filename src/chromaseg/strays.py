@@ -11,12 +11,14 @@ from chromaseg.engine.reduce import Cloud, draw
 from chromaseg.engine.sampling import sample_indices
 from chromaseg.jit import Bytes, Floats, Indices
 from chromaseg.parallel import map_threads
-from chromaseg.pool import Member
+from chromaseg.pool import Member, Pool
 from chromaseg.space import Space
 
 # A picture is taken to be 8-bit if all its values lie this near to so many different 8-bit levels.
 _NEAR_LEVEL = 0.13
 _MANY_LEVELS = 32
+# More strays than this in one image would only cost time and memory: the sample knows them well.
+MOST_STRAYS = 600_000
 
 
 class Sample(NamedTuple):
@@ -88,6 +90,17 @@ def _places(sampled: Indices, strays: Indices) -> Indices:
     return places[sampled.take(places, mode="clip") == strays]
 
 
+def raised(limit: float, costs: Floats, weights: Floats, pool: Pool) -> float:
+    """Raise a limit if too many pixels exceed it, as where tissue is a small part of the glass."""
+    over, most = costs > limit, weights.sum() * MOST_STRAYS * len(pool.entries) / pool.count
+    costs, weights = costs[over], weights[over]
+    if weights.sum() <= most:
+        return limit
+    order = np.argsort(-costs, kind="stable")
+    # A little higher, since one colour may hold many pixels.
+    return 1.05 * float(costs[order[weights[order].cumsum()[:-1].searchsorted(most)]])
+
+
 def set_apart(labeller: Labeller, quota: int, member: Member) -> tuple[Strays, Indices]:
     """Label every pixel, and return those that the labeller would give 0, with their flat indices.
 
@@ -109,10 +122,8 @@ def set_apart(labeller: Labeller, quota: int, member: Member) -> tuple[Strays, I
 
     parts = map_threads(settle, batches(max(1, len(doubtful)), block.channels), "Labelling")
     kept = indices = np.concatenate([indices for indices, _ in parts])
-    costs, weights = (
-        np.concatenate([costs for _, costs in parts]),
-        np.full(len(kept), member.weight),
-    )
+    costs = np.concatenate([costs for _, costs in parts])
+    weights = np.full(len(kept), member.weight)
     if len(indices) > quota:
         chosen, factors = draw(costs + costs.mean() + 1e-300, quota)
         kept, weights = indices[chosen], weights[chosen] * factors

@@ -23,7 +23,7 @@ from chromaseg.pool import Pool
 from chromaseg.representations import luminance
 from chromaseg.settings import Settings
 from chromaseg.space import Space
-from chromaseg.strays import Check, Sample, Strays, find_strays, take_sample
+from chromaseg.strays import MOST_STRAYS, Check, Sample, Strays, find_strays, raised, take_sample
 
 LOOKING = "Looking for rare colours"
 # A sample is doubted if the standard error of its cost is this share of it.
@@ -54,7 +54,7 @@ class Survey:
 
     @property
     def labels(self) -> Bytes | None:
-        """The labels under that clustering, for a pool of one image."""
+        """The labels under that clustering, for a plain survey of one image."""
         return self.strays[0].labels
 
     def cloud(self) -> Cloud:
@@ -131,9 +131,15 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     census = gamut.census(cloud.points)
     common, only = gamut.with_neighbours(census > 1), samples[0] if pool.only else None
     cost = float(found.costs.sum())
-    limit = cost / cloud.weights.sum() * (_FAR if plain else _FAR_FOR_OTHERS)
+    far = _FAR if plain else _FAR_FOR_OTHERS
+    limit = far * cost / float(cloud.weights.sum())
+    if pool.count > far * MOST_STRAYS * len(pool.entries):
+        costs = nearest(cloud.points, found.centers, space.metric, settings.p)[1]
+        limit = raised(limit, costs, cloud.weights, pool)
     check = Check(space, found.centers, common, cost, limit, settings.seed, quota, only)
     strays, sampled = zip(*pool.each(partial(find_strays, check), LOOKING), strict=True)
+    if not plain:
+        strays = tuple(one._replace(labels=None) for one in strays)
     seen = census > 0
     for one in strays:
         seen.reshape(-1)[one.cells] = True

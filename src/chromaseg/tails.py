@@ -12,7 +12,7 @@ from chromaseg.engine.reduce import Cloud, joined
 from chromaseg.jit import Bytes, Floats
 from chromaseg.pool import Member, Pool
 from chromaseg.space import Space
-from chromaseg.strays import Strays, set_apart
+from chromaseg.strays import Strays, raised, set_apart
 from chromaseg.survey import LOOKING, UNSURE
 
 # A pixel is in the tail if it costs this many times the mean.
@@ -22,8 +22,10 @@ _QUOTA = 8000
 _WORTH_REFITTING = 0.0015
 
 
-def _tail(space: Space, centers: Floats, limit: float, quota: int, member: Member) -> Strays:
-    return set_apart(Labeller(space, centers, member.prepared_range, None, limit), quota, member)[0]
+def _tail(space: Space, centers: Floats, limit: float, images: int, member: Member) -> Strays:
+    labeller = Labeller(space, centers, member.prepared_range, None, limit)
+    strays = set_apart(labeller, max(32, _QUOTA // images), member)[0]
+    return strays if images == 1 else strays._replace(labels=None)
 
 
 def _would_move(space: Space, centers: Floats, colors: Cloud) -> bool:
@@ -47,14 +49,12 @@ def second_look(
     steep, short = any(part.steep for part in space.settings.parts), len(centers) < space.settings.k
     if weights.max() == 1 or not (unsure or steep or short):
         return None, None
-    limit, quota = _FAR * total / weights.sum() + _ROUNDING, max(32, _QUOTA // len(pool.entries))
-    parts, actual, labels = [], 0.0, None
-    for strays in pool.each(partial(_tail, space, centers, limit, quota), LOOKING):
-        parts.append(strays.cloud)
-        actual += strays.cost
-        labels = strays.labels if pool.only else None
+    limit = raised(_FAR * total / weights.sum() + _ROUNDING, costs, weights, pool)
+    tails = list(pool.each(partial(_tail, space, centers, limit, len(pool.entries)), LOOKING))
+    actual, labels = sum(tail.cost for tail in tails), tails[0].labels if pool.only else None
     near = costs <= limit
     if not unsure and abs(actual - total * shares[~near].sum()) <= UNSURE * total:
         return None, labels
-    better = joined([*parts, Cloud(colors.points.compress(near, axis=1), weights[near])])
+    rest = Cloud(colors.points.compress(near, axis=1), weights[near])
+    better = joined([*(tail.cloud for tail in tails), rest])
     return (better, None) if short or _would_move(space, centers, better) else (None, labels)

@@ -30,6 +30,9 @@ _SLOPE = 128
 _BOTH = 0x10001
 # Keeps a score above zero, however it is rounded.
 _BIAS = 1 << 16
+# At d levels from a centre, two scores are together off by at most 111 d + 256. That is less than
+# 4 d² + this, which takes no root.
+_MARGIN = 1100
 
 
 class Judge(NamedTuple):
@@ -115,12 +118,12 @@ def _in_integers(
         score = pair_products(x, planes[j, 0]) + planes[j, 2] + pair_products(y, planes[j, 1])
         best, second = min(score, best), min(max(score, best), second)
     white = 255 * _ROOM * _BOTH
-    limit = pair_products(x, white - x) + setup[1] + pair_products(y, white - y)
+    half_cost = (best >> 1) - (pair_products(x, white - x) + pair_products(y, white - y))
     # Along an axis, the cell of a byte is (value + 136) // 16.
     black, whole = 136 * _ROOM * _BOTH, 16 * (SIDE - 1) * _ROOM * _BOTH
     cell = pair_products(x + black & whole, SIDE * SIDE | 1 << 16)
     cell += pair_products(y + black & whole, SIDE)
-    sure = (second - best > setup[0]) & (best >> 1 < limit)
+    sure = (second - best > (half_cost >> 10) + _MARGIN) & (half_cost < setup[0])
     return (best & _ROOM - 1) + 1, where(sure, cell >> 10, 0), before
 
 
@@ -136,10 +139,9 @@ def _integers(centers: Floats, limit: float) -> Judge:
     planes.view(np.int16)[:, (0, 2, 1)] = slopes
     constants = np.rint((levels * (_SLOPE * levels - errors)).sum(axis=1))
     planes[:, 2] = _ROOM * constants + np.arange(_BIAS, _BIAS + len(centers))
-    # Each of two scores is off by its errors times the distance, and by its constant and label.
     limit = min(limit, 1.0) * 255**2
-    margin = 2 * _ROOM * (math.sqrt((errors * errors).sum(axis=1).max() * (limit + 9)) + 2)
-    setup = np.array([margin, (max(unit * limit - margin, margin) + _BIAS) / 2], i32)
+    error = 111 * math.sqrt(limit) + 256
+    setup = np.array([(max(unit * limit - error, error) + _BIAS) / 2], i32)
     return Judge(_in_integers, setup, planes)
 
 

@@ -86,14 +86,12 @@ class Labeller:
 
     def draft(self, block: Block) -> tuple[Bytes, Indices]:
         """Return labels, and the flat indices of those that may be wrong or should be 0."""
-        if not self.space.plain:
-            labels = self.label(block)
-            return labels, np.flatnonzero(labels < (1 if block.valid is None else block.valid))
-        labels = np.empty(len(block.rows), np.uint8)
         valid = None if block.valid is None else block.valid.reshape(-1)
-        screen = make_screen(
-            block.values.dtype, self.centers, self.value_range, self.known, self.limit
-        )
+        if self.space.plain:
+            labels, dtype = np.empty(len(block.rows), np.uint8), block.values.dtype
+            screen = make_screen(dtype, self.centers, self.value_range, self.known, self.limit)
+        else:
+            labels, screen = self._exact(block), lambda _, own: np.flatnonzero(own == 0)
 
         def doubtful(part: slice) -> Indices:
             unsure = screen(block.rows[part], labels[part]) + part.start
