@@ -144,12 +144,9 @@ def workers(scratch: Path) -> None:
         with LocalCluster(
             n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster:
-            command(
-                scratch / "small.tif", "--scheduler", cluster.scheduler_address, out=scratch / "out"
-            )
-            elapsed = command(path, "--scheduler", cluster.scheduler_address, out=scratch / "out")[
-                0
-            ]
+            run = partial(command, "--scheduler", cluster.scheduler_address, out=scratch / "out")
+            run(scratch / "small.tif")
+            elapsed, _ = run(path)
         print_row(count, f"{elapsed:.1f}", f"{32_768**2 / 1e6 / elapsed:.0f}")
 
 

@@ -62,8 +62,8 @@ def _clustered(
     settings, weights = pool.settings, colors.weights
     cloud, metric, p = Cloud(points, weights), space.metric, settings.p
     # Labelling takes longer here than under the plain settings, which hides a more careful search.
-    search = partial(cluster, careful=rival is None, rival=rival)
-    centers = search(cloud, settings.k, metric, p, settings.seed, settings.starts).centers
+    seed, starts, careful = settings.seed, settings.starts, rival is None
+    centers = cluster(cloud, settings.k, metric, p, seed, starts, careful, rival).centers
     found, costs = nearest(points, centers, metric, p)
     labels, own = found.astype(np.intp), colors.points[: pool.channels]
     light, sizes = luminance(own, pool.color), np.bincount(labels, weights, len(centers))

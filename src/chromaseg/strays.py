@@ -19,6 +19,8 @@ _NEAR_LEVEL = 0.13
 _MANY_LEVELS = 32
 # More strays than this in one image would only cost time and memory: the sample knows them well.
 MOST_STRAYS = 600_000
+# A cost as small as this sets no pixel apart.
+ROUNDING = 1e-24
 
 
 class Sample(NamedTuple):
@@ -39,7 +41,8 @@ class Check(NamedTuple):
     quota: int
     """The size of each image's sample, which also bounds the strays that are kept."""
     only: Sample | None
-    """The sample, if there is just one image. Its labels are then kept."""
+    """The sample, if there is just one image."""
+    keep_labels: bool
 
 
 class Strays(NamedTuple):
@@ -101,7 +104,9 @@ def raised(limit: float, costs: Floats, weights: Floats, pool: Pool) -> float:
     return 1.05 * float(costs[order[weights[order].cumsum()[:-1].searchsorted(most)]])
 
 
-def set_apart(labeller: Labeller, quota: int, member: Member) -> tuple[Strays, Indices]:
+def set_apart(
+    labeller: Labeller, quota: int, keep_labels: bool, member: Member
+) -> tuple[Strays, Indices]:
     """Label every pixel, and return those that the labeller would give 0, with their flat indices.
 
     Of more than ``quota``, the cloud holds a weighted draw that favours the costly.
@@ -128,7 +133,9 @@ def set_apart(labeller: Labeller, quota: int, member: Member) -> tuple[Strays, I
         chosen, factors = draw(costs + costs.mean() + 1e-300, quota)
         kept, weights = indices[chosen], weights[chosen] * factors
     cloud, cells = Cloud(_colors(member, kept), weights), (census > 0).reshape(-1).nonzero()[0]
-    return Strays(cloud, float(costs.sum()) * member.weight, cells, labels), indices
+    return Strays(
+        cloud, float(costs.sum()) * member.weight, cells, labels if keep_labels else None
+    ), indices
 
 
 def find_strays(check: Check, member: Member) -> tuple[Strays, Indices]:
@@ -137,7 +144,7 @@ def find_strays(check: Check, member: Member) -> tuple[Strays, Indices]:
     The indices are the places in the image's sample that hold such strays.
     """
     sampled = check.only.indices if check.only else _indices(check.seed, check.quota, member)
-    bounds = (check.common, check.limit + 1e-24) if len(sampled) < member.prepared.count else ()
+    bounds = (check.common, check.limit + ROUNDING) if len(sampled) < member.prepared.count else ()
     labeller = Labeller(check.space, check.centers, member.prepared_range, *bounds)
-    strays, indices = set_apart(labeller, check.quota, member)
-    return strays if check.only else strays._replace(labels=None), _places(sampled, indices)
+    strays, indices = set_apart(labeller, check.quota, check.keep_labels, member)
+    return strays, _places(sampled, indices)

@@ -100,30 +100,36 @@ def _sample_size(pool: Pool, plain: bool) -> int:
     return min(count, _MAX_SAMPLE) // (2 if many else 1)
 
 
-def _sample(pool: Pool, count: int, plain: bool) -> tuple[list[Sample], Cloud, Clustering, int]:
-    """Draw about ``count`` pixels and cluster them. Also returns how many each image was asked for."""
+def _quota(pool: Pool, count: int) -> int:
+    """Return each image's part of a sample of about ``count`` pixels."""
+    most = _MAX_VALUES // pool.settings.prepared_channels(pool.channels)
+    return max(32, min(count, most) // len(pool.entries))
+
+
+def _sample(pool: Pool, quota: int, plain: bool) -> tuple[list[Sample], Cloud, Clustering]:
+    """Draw about ``quota`` pixels from each image, and cluster them."""
     settings, metric = pool.settings, METRICS["euclidean"]
-    most = _MAX_VALUES // settings.prepared_channels(pool.channels)
-    quota = max(32, min(count, most) // len(pool.entries))
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
     cloud = joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
     if plain:
         found = cluster(cloud, settings.k, metric, settings.p, settings.seed, settings.starts)
     else:
         found = cluster_roughly(cloud, min(settings.k, 8), metric, settings.p, settings.seed)
-    return samples, cloud, found, quota
+    return samples, cloud, found
 
 
 def survey(pool: Pool, plain: bool = False) -> Survey:
     """Survey a pool. ``plain`` says that the Euclidean clustering is wanted, and so needs care."""
     settings, count = pool.settings, _sample_size(pool, plain)
-    samples, cloud, found, quota = _sample(pool, count, plain)
+    quota = _quota(pool, count)
+    samples, cloud, found = _sample(pool, quota, plain)
     # Where most of the cost lies in few pixels, as in sparse fluorescence, more are needed.
     variance = found.squares.sum() * (max(one.weight for one in samples) - 1)
     allowed = (UNSURE * found.costs.sum()) ** 2 + 1e-300
-    if plain and variance > allowed and count < _MAX_SAMPLE:
-        count = int(min(count * min(2 * variance / allowed, 8), _MAX_SAMPLE))
-        samples, cloud, found, quota = _sample(pool, count, plain)
+    if plain and variance > allowed:
+        more = _quota(pool, int(min(count * min(2 * variance / allowed, 8), _MAX_SAMPLE)))
+        if more > quota:
+            quota, (samples, cloud, found) = more, _sample(pool, more, plain)
     space = Space(_EUCLIDEAN, len(cloud.points))
     order = luminance(found.centers.T[: pool.channels], pool.color).argsort(kind="stable")
     found = Clustering(*(part.take(order, axis=0) for part in found))
@@ -136,10 +142,9 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     if pool.count > far * MOST_STRAYS * len(pool.entries):
         costs = nearest(cloud.points, found.centers, space.metric, settings.p)[1]
         limit = raised(limit, costs, cloud.weights, pool)
-    check = Check(space, found.centers, common, cost, limit, settings.seed, quota, only)
+    labelled = plain and only is not None
+    check = Check(space, found.centers, common, cost, limit, settings.seed, quota, only, labelled)
     strays, sampled = zip(*pool.each(partial(find_strays, check), LOOKING), strict=True)
-    if not plain:
-        strays = tuple(one._replace(labels=None) for one in strays)
     seen = census > 0
     for one in strays:
         seen.reshape(-1)[one.cells] = True

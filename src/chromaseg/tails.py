@@ -12,20 +12,20 @@ from chromaseg.engine.reduce import Cloud, joined
 from chromaseg.jit import Bytes, Floats
 from chromaseg.pool import Member, Pool
 from chromaseg.space import Space
-from chromaseg.strays import Strays, raised, set_apart
+from chromaseg.strays import ROUNDING, Strays, raised, set_apart
 from chromaseg.survey import LOOKING, UNSURE
 
 # A pixel is in the tail if it costs this many times the mean.
 _FAR = 16
-_ROUNDING = 1e-24
 _QUOTA = 8000
 _WORTH_REFITTING = 0.0015
 
 
-def _tail(space: Space, centers: Floats, limit: float, images: int, member: Member) -> Strays:
+def _tail(
+    space: Space, centers: Floats, limit: float, quota: int, keep_labels: bool, member: Member
+) -> Strays:
     labeller = Labeller(space, centers, member.prepared_range, None, limit)
-    strays = set_apart(labeller, max(32, _QUOTA // images), member)[0]
-    return strays if images == 1 else strays._replace(labels=None)
+    return set_apart(labeller, quota, keep_labels, member)[0]
 
 
 def _would_move(space: Space, centers: Floats, colors: Cloud) -> bool:
@@ -49,9 +49,10 @@ def second_look(
     steep, short = any(part.steep for part in space.settings.parts), len(centers) < space.settings.k
     if weights.max() == 1 or not (unsure or steep or short):
         return None, None
-    limit = raised(_FAR * total / weights.sum() + _ROUNDING, costs, weights, pool)
-    tails = list(pool.each(partial(_tail, space, centers, limit, len(pool.entries)), LOOKING))
-    actual, labels = sum(tail.cost for tail in tails), tails[0].labels if pool.only else None
+    limit = raised(_FAR * total / weights.sum() + ROUNDING, costs, weights, pool)
+    quota, alone = max(32, _QUOTA // len(pool.entries)), pool.only is not None
+    tails = list(pool.each(partial(_tail, space, centers, limit, quota, alone), LOOKING))
+    actual, labels = sum(tail.cost for tail in tails), tails[0].labels
     near = costs <= limit
     if not unsure and abs(actual - total * shares[~near].sum()) <= UNSURE * total:
         return None, labels

@@ -7,14 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
-from chromaseg.tiles import (
-    Array,
-    Window,
-    Windowed,
-    in_c_order,
-    is_lazy,
-    read_window,
-)
+from chromaseg.tiles import Array, Window, Windowed, in_c_order, is_lazy, read_window
 
 # EXIF and TIFF orientation: whether rows and columns swap, and which shown axes then run backwards.
 _ORIENTATIONS = {
