@@ -53,13 +53,15 @@ def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Leve
     if len(cloud.weights) <= 2 * cells:
         return Levels(cloud, cloud, cloud)
     total, levels = cloud.weights.sum(), list[Cloud]()
-    step = step_for(cloud, cells) if len(cloud.points) <= FEW_FEATURES else 0
+    step = step_for(cloud, cells, metric.relative) if len(cloud.points) <= FEW_FEATURES else 0
     limits = math.inf, 48 * cells + 800, 12 * cells + 200
     for (grids, detail), most in zip(rungs, limits, strict=True):
         # The probe misses most cells of a long tail. Coarser grids distort those less than a draw.
         for grid in (*grids, grids[-1] / 1.5, grids[-1] / 2.25) if step else ():
             if grid in grids or len(cloud.weights) > most:
-                cloud = merged(cloud, step / grid, total / detail if detail else math.inf)
+                cloud = merged(
+                    cloud, step / grid, total / detail if detail else math.inf, metric.relative
+                )
         if len(cloud.weights) > most:
             mean = np.einsum("fn,n->f", *cloud) / total
             cloud = thinned(cloud, nearest(cloud.points, mean[None], metric, p)[1], int(most) // 2)

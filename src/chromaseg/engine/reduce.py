@@ -39,6 +39,7 @@ def _merge(
     weights: Floats,
     scale: float,
     heavy: float,
+    rooted: bool,
     slots: Values,
     keys: Values,
     cells: Floats,
@@ -51,7 +52,7 @@ def _merge(
     for i in range(0, n, WIDTH):
         key, alone = full(np.uint64(0)), load(weights, i) > heavy
         for f in range(features):
-            x = load(points, (f, i))
+            x = math.sqrt(load(points, (f, i))) if rooted else load(points, (f, i))
             key = (key + view(where(alone | (x == 0), x, x * scale + _ROUNDER), np.uint64)) * _MIXER
             key ^= key >> 29
         store(keys, i + 1, key * _MIXER)
@@ -81,28 +82,30 @@ def _merge(
     return int(count)
 
 
-def merged(cloud: Cloud, step: float, heavy: float = math.inf) -> Cloud:
+def merged(cloud: Cloud, step: float, heavy: float = math.inf, rooted: bool = False) -> Cloud:
     """Replace the points in each cell of a grid by their mean, except those above a weight.
 
-    Zero is never averaged with other values: under ``canberra`` it is far from all of them.
+    A ``rooted`` grid is even in the square roots, and so finer near zero. Zero itself is never
+    averaged with other values: under ``canberra`` it is far from all of them.
     """
     (features, n), slots = cloud.points.shape, np.zeros(3 * len(cloud.weights), np.uint32)
     cells = np.empty((features + 1) * n)
-    count = _merge(*cloud, 1 / step, heavy, slots, np.empty(n + 1, np.uint64), cells)
+    count = _merge(*cloud, 1 / step, heavy, rooted, slots, np.empty(n + 1, np.uint64), cells)
     cells = cells[: (features + 1) * count].reshape(-1, count)
     return Cloud(cells[:-1], cells[-1])
 
 
-def step_for(cloud: Cloud, cells: int) -> float:
+def step_for(cloud: Cloud, cells: int, rooted: bool) -> float:
     """Return the step of a grid on which the bulk of a cloud fills about so many cells.
 
     It adapts to how the points spread, so that greys get as many cells as noise does.
     """
     probe = cloud.every(max(1, len(cloud.weights) // max(_PROBE, 4 * cells)))
-    width = float(probe.points.max() - probe.points.min()) or 1.0
+    power = 0.5 if rooted else 1
+    width = float(probe.points.max() ** power - probe.points.min() ** power) or 1.0
     step = width / cells**0.45
     for _ in range(6):
-        crowding = len(merged(probe, step).weights) / cells
+        crowding = len(merged(probe, step, math.inf, rooted).weights) / cells
         step = max(step * crowding**0.45, width * _FINEST)
         if 0.6 < crowding < 1.6:
             break

@@ -64,6 +64,8 @@ class Metric:
     """Whether means must be embedded again to be centres."""
     degree: Callable[[float], float] = lambda p: 2
     """The power of a small difference that the cost grows with."""
+    relative: bool = False
+    """Whether the cost rests on ratios, so that small values must be told apart more finely."""
 
 
 def _the_cost(cost: Floats, p: float) -> Floats:
@@ -106,6 +108,7 @@ METRICS = {
             _the_cost,
             "non-negative",
             degree=lambda p: 1,
+            relative=True,
         ),
         Metric(
             "chi-square",
