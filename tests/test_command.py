@@ -353,3 +353,128 @@ def test_compare_and_teach(folder, tmp_path):
 def test_bad_options_get_a_message_and_write_nothing(folder, tmp_path, arguments, message):
     assert message in command("segment", folder, "--out", tmp_path / "out", *arguments, status=2)
     assert not (tmp_path / "out").exists()
+
+
+def twelve_bits():
+    return stripes((20,), (60,), (120,))[..., 0].astype(np.uint16) * 30
+
+
+def pixels_by(out, column="class"):
+    return pd.read_csv(out / "measurements.csv").groupby(column, sort=False).pixels.sum().tolist()
+
+
+def test_a_given_value_range_holds_under_a_saved_model(tmp_path):
+    image = twelve_bits()
+    save(tmp_path / "12.png", image)
+    save(tmp_path / "14.png", image * 4)
+    command("fit", tmp_path / "12.png", "-k", 3, "--out", tmp_path / "m.json")
+    model = "--model", tmp_path / "m.json", "--out", tmp_path / "out"
+    command("segment", tmp_path / "14.png", *model, "--value-range", 0, 16383)
+    assert pixels_by(tmp_path / "out") == [600] * 3
+
+
+def test_a_hot_pixel_does_not_change_the_range_of_a_model(tmp_path):
+    image = twelve_bits()
+    model = chromaseg.fit(image, 3, value_range=(0, 4095))
+    image[0, 0] = 20_000
+    save(tmp_path / "hot.png", image)
+    assert np.bincount(model.predict(chromaseg.read(tmp_path / "hot.png")).ravel()).tolist() == [
+        1,
+        599,
+        600,
+        600,
+    ]
+
+
+def test_12_and_16_bit_files_share_a_model():
+    image = twelve_bits()
+    images = [
+        chromaseg.Image(image, value_range=(0, 4095)),
+        chromaseg.Image(image * 16, value_range=(0, 65535)),
+    ]
+    model = chromaseg.fit(images, 3)
+    for one in images:
+        assert model.predict(one)[0, ::20].tolist() == [1, 2, 3]
+
+
+def test_ignoring_a_class_keeps_those_that_the_model_ignores(folder, tmp_path):
+    command("fit", folder, "--out", tmp_path / "m.json", *CLASSES)
+    command(
+        "segment",
+        folder,
+        "--model",
+        tmp_path / "m.json",
+        "--ignore",
+        "blue",
+        "--out",
+        tmp_path / "out",
+    )
+    model = chromaseg.load_model(tmp_path / "out" / "model.json")
+    assert [entry.ignored for entry in model.classes] == [False, True, True]
+
+
+def test_an_image_is_not_its_own_mask(tmp_path):
+    for name in "a", "b":
+        save(tmp_path / "in" / f"{name}.png", stripes(BROWN, WHITE)[..., 0])
+    (tmp_path / "in" / "a.geojson").write_text(json.dumps(annotation(0, 10)))
+    command(
+        "segment", tmp_path / "in", "--exclude", tmp_path / "in", "-k", 2, "--out", tmp_path / "out"
+    )
+    assert pixels_by(tmp_path / "out", "image") == [900, 1200]
+
+
+def test_the_depth_of_a_volume_is_never_made_up(tmp_path):
+    volume = np.stack([stripes(BROWN, WHITE)[..., 0]] * 5)
+    tifffile.imwrite(tmp_path / "v.ome.tif", volume, metadata={"axes": "ZYX"})
+    arguments = (
+        "segment",
+        tmp_path / "v.ome.tif",
+        "-k",
+        2,
+        "--out",
+        tmp_path / "out",
+        "--pixel-size",
+        0.5,
+    )
+    assert "--z-step" in command(*arguments, status=2)
+    command(*arguments, "--z-step", 5)
+    assert pd.read_csv(tmp_path / "out" / "measurements.csv").area.sum() == volume.size * 1.25
+
+
+def test_no_image_drops_out_of_a_study(folder, tmp_path):
+    command("segment", folder / "sub", "--out", folder / "sub")
+    tifffile.imwrite(tmp_path / "scan.qptiff", stripes(BROWN, BLUE))
+    (tmp_path / "notes.txt").write_text("II. Methods")
+    command(
+        "segment",
+        folder,
+        tmp_path / "scan.qptiff",
+        tmp_path / "notes.txt",
+        "--out",
+        tmp_path / "out",
+    )
+    names = set(pd.read_csv(tmp_path / "out" / "measurements.csv").image)
+    assert names == {"a.png", "sub/a.png", "z.png", "scan.qptiff"}
+
+
+def test_what_was_not_measured_is_flagged(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "scenes.tif") as file:
+        file.write(stripes(BROWN, BLUE))
+        file.write(stripes(WHITE))
+    save(tmp_path / "none.png", np.zeros((30, 40), np.uint8))
+    assert "2 separate images" in command(
+        "fit", tmp_path / "scenes.tif", "-k", 2, "--out", tmp_path / "m.json"
+    )
+    model = chromaseg.load_model(tmp_path / "m.json")
+    study = chromaseg.segment_files(
+        tmp_path / "scenes.tif", tmp_path / "out", model=model, regions=tmp_path / "none.png"
+    )
+    scenes, empty = study.flagged["scenes.tif"]
+    assert "only the first is read" in scenes
+    assert "nothing was measured" in empty
+
+
+def test_a_comparison_of_nothing_fails(folder, tmp_path):
+    assert "nope" in command(
+        "compare", folder, "--metric", "nope", "--out", tmp_path / "out", status=2
+    )

@@ -124,13 +124,20 @@ def test_a_version_1_file_opens_whole():
     assert (loaded.predict(image, spacing=0.5) == np.repeat([1, 2, 3, 0], 20)).all()
 
 
+def test_a_version_2_file_opens_whole():
+    loaded = chromaseg.load_model(VERSION_1.with_name("model-v2.json"))
+    assert (loaded.taught, loaded.class_names) == (True, ("DAB", "tissue"))
+    assert (loaded.predict(stripes(BLUE, BROWN)) == np.repeat([2, 1], 20)).all()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[1]", "not a chromaseg model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer"),
+        (lambda text: text.replace('"classes": []', '"classes": ["old"]'), "cleanup.classes"),
         (lambda text: text.replace('"mahalanobis"', '"nope"'), "Unknown metric"),
         (lambda text: text + " " * 16_000_000, "16 MB"),
     ],
@@ -191,3 +198,21 @@ def test_fuzzed_files_are_refused_or_work(tmp_path):
             assert np.isfinite(loaded.centers).all()
             outcomes.add("worked")
     assert outcomes == {"refused", "worked"}
+
+
+def test_the_methods_say_how_the_centres_were_found(tmp_path):
+    image = stripes(BROWN, BLUE, noise=2)
+    strokes = np.zeros(image.shape[:2], np.uint8)
+    strokes[::9, 2:15], strokes[::9, 25:38] = 1, 2
+    chromaseg.teach(image, strokes).model.save(tmp_path / "taught.json")
+    taught = chromaseg.methods_paragraph(chromaseg.load_model(tmp_path / "taught.json"))
+    assert "painted strokes" in taught
+    assert "k-means" not in taught
+    assert "k-means" in chromaseg.methods_paragraph(chromaseg.load_model(VERSION_1))
+
+
+def test_the_methods_say_which_classes_each_step_changes():
+    model = chromaseg.load_model(VERSION_1).with_cleanup(majority=2, min_size=3, classes=["DAB"])
+    text = chromaseg.methods_paragraph(model)
+    assert "All classes passed a majority filter" in text
+    assert "Clean-up of DAB was removal of objects below 3 µm²." in text

@@ -1,6 +1,8 @@
 import numpy as np
+import PIL.Image
 import pytest
 
+import chromaseg
 from chromaseg.files.overlay import overlay
 
 
@@ -34,3 +36,10 @@ def test_mismatches_are_refused():
         overlay(picture, picture[1:, :, 0], [], [])
     with pytest.raises(ValueError, match="a colour and a name"):
         overlay(picture, picture[..., 0], [], ["a"])
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.png", "PNG"), ("a.JPG", "JPEG"), ("a.tif", "TIFF")])
+def test_the_suffix_decides_the_format(tmp_path, name, kind):
+    chromaseg.save_overlay(tmp_path / name, chromaseg.segment(np.uint8([[0, 200]]), 2))
+    with PIL.Image.open(tmp_path / name) as picture:
+        assert picture.format == kind

@@ -38,6 +38,8 @@ class Image:
         True where a pixel takes part; it has the shape of ``data`` without the channel axis.
     levels
         For a lazy image, its pyramid from full resolution down, as arrays that are cheap to slice.
+    notes
+        What the user should know of its file, such as that it holds further images.
     """
 
     data: Array = field(repr=False)
@@ -50,3 +52,4 @@ class Image:
     axes: str | None = None
     mask: Array | None = field(default=None, repr=False)
     levels: tuple[Array, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()

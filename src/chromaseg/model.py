@@ -46,6 +46,8 @@ class Model:
     seen: gamut.Cells
     classes: tuple[PixelClass, ...]
     cleanup: Cleanup = Cleanup()  # noqa: RUF009 (it is frozen)
+    taught: bool = False
+    """Whether the centres come from painted strokes, and not from k-means."""
 
     def __post_init__(self) -> None:
         for array in (self.points, self.colors, self.shares, self.seen):

@@ -22,7 +22,7 @@ from chromaseg.settings import Settings
 from chromaseg.space import Space, unfitted_space
 
 FORMAT = "chromaseg-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 16_000_000
 
 _Number = Annotated[float, Field(gt=-1e100, lt=1e100)]
@@ -93,6 +93,7 @@ class _File(_Strict):
     mean_colors: list[list[_Number]]
     shares: list[Annotated[float, Field(ge=0, le=1)]]
     seen_cells: list[list[_Cell]]
+    taught: bool = False
 
 
 def to_json(model: Model) -> str:
@@ -100,7 +101,8 @@ def to_json(model: Model) -> str:
     space = model.space
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        # Version 2 adds only this key. Without it, a file opens in earlier releases too.
+        **({"version": 2, "taught": True} if model.taught else {"version": 1}),
         "settings": asdict(model.settings),
         "image": {
             "channels": model.channels,
@@ -232,7 +234,7 @@ def _seen(runs: list[list[int]], channels: int) -> gamut.Cells:
 
 def _model(file: _File) -> Model:
     image, (low, high), k = file.image, file.image.value_range, len(file.centers)
-    _require(file.version == VERSION, "version")
+    _require(file.version == 1 + file.taught, "version")
     _require(high - low > 1e-100, "image.value_range")
     _require(image.channels == 3 or not image.rgb, "image.rgb")
     scale = Scale((low, high), image.dtype, image.range_is_certain)
@@ -259,5 +261,7 @@ def _model(file: _File) -> Model:
         shares=_array(file.shares, (k,), "shares"),
         seen=_seen(file.seen_cells, space.settings.prepared_channels(image.channels)),
         classes=classes,
+        taught=file.taught,
     )
+    _require(set(file.cleanup.classes) <= set(model.class_names), "cleanup.classes")
     return model.with_cleanup(**file.cleanup.model_dump())

@@ -1,6 +1,7 @@
 """Any array to checked pixels: channel axis, alpha, NaN, mask and pixel size."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -279,6 +280,23 @@ def in_micrometres(spacing: Spacing | None, unit: str) -> Spacing | None:
             f"Unknown unit {unit!r}. Use a unit of length, such as {MICROMETRES}, nm or mm."
         )
     return tuple(size * factor for size in np.atleast_1d(spacing))
+
+
+def with_sizes(
+    own: Sequence[float], pixel_size: float | None, z_step: float | None
+) -> tuple[float, ...] | None:
+    """Put the sizes that a user gives in place of an image's own, which are NaN where unknown."""
+    given = (z_step, pixel_size, pixel_size)[-len(own) :]
+    sizes = tuple(float(old if new is None else new) for old, new in zip(own, given, strict=True))
+    unknown = any(map(math.isnan, sizes))
+    if all(new is None for new in given):
+        return None if unknown else sizes
+    if unknown and len(sizes) == 3:
+        raise ValueError(
+            "This image is a volume without a calibration, so it needs both the pixel size and the "
+            "Z step (--z-step)."
+        )
+    return sizes
 
 
 def checked_spacing(spacing: Spacing | None, axes: int) -> tuple[float, ...] | None:

@@ -39,6 +39,7 @@ class _Facts(NamedTuple):
     spacing: tuple[float, ...] | None
     evidence: Evidence
     size: int
+    notes: tuple[str, ...]
 
 
 def _open(source: Source) -> Pixels:
@@ -51,6 +52,7 @@ def _facts(pixels: Pixels, block: Block) -> _Facts:
         pixels.spacing,
         evidence(pixels, lambda: block),
         block.count,
+        pixels.image.notes,
     )
 
 
@@ -173,7 +175,8 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         scale=scale,
         spacing=spacing,
         count=sum(facts[entry.number].size for entry in entries),
-        notes=tuple(note for note in notes if note)[:1],
+        notes=tuple(note for note in notes if note)[:1]
+        + next((entry.notes for entry in alike if entry.notes), ()),
         entries=entries,
         only=_load(settings, spacing, entries[0], read) if read else None,
     )

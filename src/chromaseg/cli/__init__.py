@@ -82,6 +82,7 @@ def segment(
     regions: o.RegionsPath = None,
     exclude: o.ExcludePath = None,
     pixel_size: o.PixelSize = None,
+    z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     scheduler: o.Scheduler = None,
@@ -117,7 +118,7 @@ def segment(
     say(
         f"Segmented {study.done} image(s){earlier}. See {out / 'report.html'} and {out / 'measurements.csv'}."
     )
-    report_failures(study.failed)
+    report_failures(study.failed, nothing_done=not study.done + study.resumed)
 
 
 def _save(model: Model, notes: tuple[str, ...], out: Path) -> None:
@@ -154,6 +155,7 @@ def fit(
     regions: o.RegionsPath = None,
     exclude: o.ExcludePath = None,
     pixel_size: o.PixelSize = None,
+    z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     scheduler: o.Scheduler = None,
@@ -182,6 +184,7 @@ def teach(
     ],
     out: OutModel,
     pixel_size: o.PixelSize = None,
+    z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     overwrite: o.Overwrite = False,
@@ -248,7 +251,9 @@ def compare(
         )
         for entry in find_inputs(paths, [out, regions, exclude, reference]):
             try:
-                pixels, truth = opener.pixels(entry), sidecar(reference, entry.name)
+                pixels, truth = opener.pixels(entry), sidecar(reference, entry)
+                for note in pixels.image.notes:
+                    say(note, "yellow", error=True)
                 if reference and not truth:
                     raise ValueError(f"{reference} has no label image of that name.")
                 for row, result in run(
@@ -264,7 +269,7 @@ def compare(
             write_csv(out / "compare.csv", table)
             write_comparison(out / "compare.html", table, pictures)
             say(f"{verdict(table)} See {out / 'compare.html'}.")
-    report_failures(failed)
+    report_failures(failed, nothing_done=not rows)
 
 
 def _listed(given: list[str] | None) -> list[str] | None:

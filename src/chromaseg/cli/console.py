@@ -19,12 +19,12 @@ def say(message: str, style: str = "", error: bool = False) -> None:
     Console(stderr=error, soft_wrap=True).print(Text(plain, style))
 
 
-def report_failures(failed: Mapping[str, str]) -> None:
+def report_failures(failed: Mapping[str, str], nothing_done: bool = False) -> None:
     """Name the images that failed and, if there are any, end with a status that says so."""
     for name, cause in failed.items():
         say(f"Skipped {name}: {cause}", "red", error=True)
     if failed:
-        raise typer.Exit(1)
+        raise typer.Exit(2 if nothing_done else 1)
 
 
 @contextmanager

@@ -90,7 +90,11 @@ Classes: TypeAlias = Annotated[
 ]
 Ignore: TypeAlias = Annotated[
     list[str] | None,
-    option(CLASSES, "Leave a class, such as glass, out of the fractions.", metavar="CLASS"),
+    option(
+        CLASSES,
+        "Leave a class, such as glass, out of the fractions. Repeat for more.",
+        metavar="CLASS",
+    ),
 ]
 Majority: TypeAlias = Annotated[
     int | None, option(CLASSES, "Radius in pixels of a majority filter.")
@@ -128,6 +132,9 @@ ExcludePath: TypeAlias = Annotated[
 ]
 PixelSize: TypeAlias = Annotated[
     float | None, option(IMAGES, "Pixel width in µm, in place of the files' own.")
+]
+ZStep: TypeAlias = Annotated[
+    float | None, option(IMAGES, "Distance in µm between the slices of a volume, likewise.")
 ]
 Range: TypeAlias = Annotated[
     tuple[float, float] | None,
@@ -189,7 +196,8 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
         groups.setdefault(name, []).extend(numbers(clusters, int, "--class"))
     classes: dict[str, Any] = {"classes": groups, "ignore": list(values["ignore"] or ())}
     if model and not groups:
-        classes = model.class_arguments() | {"ignore": classes["ignore"]}
+        own = model.class_arguments()
+        classes = own | {"ignore": [*own["ignore"], *classes["ignore"]]}
     cleanup = _given(values, "majority", "fill_holes", "min_size", "split")
     if values["object_classes"]:
         cleanup["classes"] = list(values["object_classes"])
@@ -204,5 +212,7 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
 
 def opener_from(values: dict[str, Any]) -> Opener:
     return Opener(
-        **_given(values, "regions", "exclude", "pixel_size", "value_range", "channel_axis")
+        **_given(
+            values, "regions", "exclude", "pixel_size", "z_step", "value_range", "channel_axis"
+        )
     )

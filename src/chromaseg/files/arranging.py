@@ -95,3 +95,13 @@ def arrange(
 def full_16_bit_range(values: NDArray[np.generic]) -> ValueRange | None:
     """Return the range of a 16-bit picture, unless it may hold a camera's 12 or 14 bits."""
     return (0, 65535) if values.dtype == np.uint16 and int(values.max()) >= 2**14 else None
+
+
+def numbers_behind(palette: NDArray[np.uint8]) -> bool:
+    """Whether a label image with this palette has its numbers in the indices, not in the greys shown.
+
+    That is so under ImageJ's inverting table, and under colours that begin with black for 0.
+    """
+    if (palette == palette[:, :1]).all():
+        return np.array_equal(palette[:, 0], range(255, -1, -1))
+    return not palette[0].any()

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from chromaseg.result import Result
 from chromaseg.tiles import Array
 
 OVERLAY_SIDE = 2048
+_OTHER_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 
 
 def described(pixels: Pixels) -> Image:
@@ -48,14 +51,20 @@ def write_overlay(path: FilePath, preview: Preview) -> None:
 
     names = [entry.name for entry in preview.classes]
     page = overlay(preview.picture, preview.places, [entry.rgb for entry in preview.classes], names)
-    # One fixed filter and no search for matches: as small as Pillow's file, in a quarter of the time.
-    data = png_encode(np.asarray(page), level=1, filter=PNG.FILTER.UP, strategy=PNG.STRATEGY.RLE)
     with atomic(path) as temporary:
-        temporary.write_bytes(data)
+        if kind := _OTHER_FORMATS.get(Path(path).suffix.lower()):
+            page.save(temporary, kind)
+            return
+        # One fixed filter and no search for matches: as small as Pillow's, in a quarter of the time.
+        options: Any = {"level": 1, "filter": PNG.FILTER.UP, "strategy": PNG.STRATEGY.RLE}
+        temporary.write_bytes(png_encode(np.asarray(page), **options))
 
 
 def save_overlay(path: FilePath, result: Result) -> None:
-    """Write a PNG of the image tinted by its classes, with a legend, at most 2,048 pixels wide."""
+    """Write the image tinted by its classes, with a legend, at most 2,048 pixels wide.
+
+    The file is a PNG, unless its suffix is that of JPEG or TIFF.
+    """
     write_overlay(path, preview_of(result.labelled(), result.model.classes, OVERLAY_SIDE))
 
 

@@ -30,12 +30,14 @@ class Annotation:
     """An area drawn in QuPath. ``name`` and ``classification`` are empty where it has none.
 
     ``rings`` are (n, 2) arrays of (row, column) with pixel centres at integers. The area is
-    their even-odd fill. The first point is not repeated at the end.
+    their even-odd fill. The first point is not repeated at the end. ``plane`` is its
+    time point and slice, from 0.
     """
 
     name: str
     classification: str
     rings: list[NDArray[np.float64]]
+    plane: tuple[int, int]
 
 
 def write_geojson(
@@ -144,7 +146,9 @@ def _annotation(feature: Any) -> Annotation:
     if isinstance(kind, dict):
         # A derived class such as "Tumor: Positive" is stored as a list of names.
         kind = kind.get("name") or ": ".join(kind.get("names", ()))
-    return Annotation(str(properties.get("name") or ""), str(kind), rings)
+    plane = geometry.get("plane") or {}
+    place = int(plane.get("t", 0)), int(plane.get("z", 0))
+    return Annotation(str(properties.get("name") or ""), str(kind), rings, place)
 
 
 def _ring(positions: Any) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
-from chromaseg.files.arranging import arrange, full_16_bit_range
+from chromaseg.files.arranging import arrange, full_16_bit_range, numbers_behind
 from chromaseg.files.calibration import from_density
 from chromaseg.files.limits import check_memory, check_pixels
 from chromaseg.image import Image
@@ -27,7 +27,7 @@ _FORMATS: dict[bytes, type[ImageFile.ImageFile]] = {
 }
 
 
-def read_picture(path: Path) -> Image:
+def read_picture(path: Path, labels: bool) -> Image:
     """Read a picture or an animation into memory."""
     with path.open("rb") as file:
         opener = _FORMATS.get(file.read(2))
@@ -40,7 +40,10 @@ def read_picture(path: Path) -> Image:
         check_memory(frames * picture.height * picture.width * _bytes_per_pixel(picture))
         orientation = _orientation(picture)
         dpi = picture.info.get("dpi", (0, 0))
-        values = _decode(picture, file, frames)
+        if labels and frames == 1 and picture.mode == "P" and _holds_numbers(picture):
+            values = np.asarray(picture)[None, ..., None]
+        else:
+            values = _decode(picture, file, frames)
 
     mask = None
     if values.shape[-1] == 2:
@@ -63,6 +66,10 @@ def _bytes_per_pixel(picture: PIL.Image.Image) -> int:
 def _orientation(picture: PIL.Image.Image) -> int:
     # The PNG class's own getexif decodes the whole picture in search of a late EXIF block.
     return PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+
+
+def _holds_numbers(picture: PIL.Image.Image) -> bool:
+    return numbers_behind(np.array(picture.getpalette(), np.uint8).reshape(-1, 3))
 
 
 def _decode(picture: PIL.Image.Image, file: IO[bytes], frames: int) -> NDArray[Any]:

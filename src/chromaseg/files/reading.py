@@ -6,6 +6,7 @@ from pathlib import Path
 
 from chromaseg.files.limits import blame
 from chromaseg.image import Image
+from chromaseg.notes import warn
 from chromaseg.tiles import CHUNK_SIDE, as_dask
 
 SUFFIXES = (
@@ -35,26 +36,43 @@ def read(path: str | os.PathLike[str]) -> Image:
         If the file is damaged, unsupported or too large. The message names it.
     """
     image = open_image(Path(path))
+    warn(image.notes)
+    return with_dask(image)
+
+
+def with_dask(image: Image) -> Image:
+    """Return an opened image whose lazy data can be computed with."""
     if not image.levels:
         return image
     chunks = tuple({"Y": CHUNK_SIDE, "X": CHUNK_SIDE, "C": -1}.get(c, 1) for c in image.axes or "")
     return replace(image, data=as_dask(image.data, chunks))
 
 
-def open_image(path: Path) -> Image:
-    """Like `read`, but lazy data can only be sliced. That spares importing dask."""
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def begins_like_image(path: Path) -> bool:
+    """Whether a file's first bytes are those of TIFF, PNG or JPEG, whatever its name."""
+    return _start(path).startswith((b"II*", b"II+", b"MM\0", b"\x89PNG", b"\xff\xd8\xff"))
+
+
+def open_image(path: Path, labels: bool = False) -> Image:
+    """Like `read`, but lazy data can only be sliced. That spares importing dask.
+
+    ``labels`` asks for the numbers of a label image, where its colours are only for display.
+    """
     path.stat()
     with blame(path):
         if path.is_dir():
             from chromaseg.files.ome_zarr import read_ome_zarr
 
             return read_ome_zarr(path)
-        with path.open("rb") as file:
-            is_tiff = file.read(2) in (b"II", b"MM")
-        if is_tiff:
+        if _start(path).startswith((b"II", b"MM")):
             from chromaseg.files.tiff import read_tiff
 
-            return read_tiff(path)
+            return read_tiff(path, labels)
         from chromaseg.files.pictures import read_picture
 
-        return read_picture(path)
+        return read_picture(path, labels)

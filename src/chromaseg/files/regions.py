@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from chromaseg.files import FilePath
-from chromaseg.files.reading import read
+from chromaseg.files.reading import open_image, with_dask
 from chromaseg.pixels import checked_plane
 from chromaseg.polygons import Polygon, PolygonMask, named_masks
 from chromaseg.tiles import Array
@@ -13,23 +13,44 @@ def _is_geojson(path: FilePath) -> bool:
     return Path(path).suffix.lower() in (".geojson", ".json")
 
 
-def _areas(path: FilePath) -> list[tuple[str, bool, Polygon]]:
+def _places(
+    path: FilePath, planes: list[tuple[int, int]], stack: tuple[int, ...]
+) -> list[tuple[int, ...]]:
+    """Return where QuPath's time points and slices lie in a stack. () stands for every plane."""
+    used = [axis for axis in (0, 1) if any(plane[axis] for plane in planes)]
+    if not used or (not stack and len(set(planes)) == 1):
+        return [()] * len(planes)
+    axes = used if len(stack) == 1 else [0, 1]
+    places = [tuple(plane[axis] for axis in axes) for plane in planes]
+    if len(axes) != len(stack) or not all(
+        0 <= index < size for place in places for index, size in zip(place, stack, strict=True)
+    ):
+        raise ValueError(
+            f"{path} has annotations on slices or time points that the image does not have. "
+            "Check that they belong to it."
+        )
+    return places
+
+
+def _areas(path: FilePath, shape: tuple[int, ...]) -> list[tuple[str, bool, Polygon]]:
     """Return each annotation's name, whether it is one to ignore, and its area."""
     from chromaseg.files.geojson import read_geojson
 
+    annotations = read_geojson(path)
+    places = _places(path, [found.plane for found in annotations], shape[:-2])
     return [
         (
             found.name or found.classification or f"region {number}",
             found.classification.lower().startswith("ignore"),
-            Polygon(found.rings),
+            Polygon(found.rings, place),
         )
-        for number, found in enumerate(read_geojson(path), 1)
+        for number, (found, place) in enumerate(zip(annotations, places, strict=True), 1)
     ]
 
 
 def read_label_image(path: FilePath, shape: tuple[int, ...]) -> Array:
     """Read a grey image that has a number for each pixel of another."""
-    image = read(path)
+    image = with_dask(open_image(Path(path), labels=True))
     data = image.data
     if image.channel_axis is not None:  # Drawing programs save a grey mask as RGB or RGBA.
         if not image.rgb or not (data[..., 1:3] == data[..., :1]).all():
@@ -54,7 +75,7 @@ def read_regions(
     if not _is_geojson(path):
         labels = read_label_image(path, shape)
         return labels, labels
-    if not (areas := _areas(path)):
+    if not (areas := _areas(path, shape)):
         raise ValueError(f"{path} holds no region. Draw at least one.")
     named = [(name, area) for name, ignored, area in areas if not ignored]
     mask = PolygonMask(
@@ -66,5 +87,5 @@ def read_regions(
 def read_exclusions(path: FilePath, shape: tuple[int, ...]) -> Array:
     """Return a ``mask`` that is False wherever a GeoJSON file or a label image marks anything."""
     if _is_geojson(path):
-        return PolygonMask(shape, exclude=[area for _, _, area in _areas(path)])
+        return PolygonMask(shape, exclude=[area for _, _, area in _areas(path, shape)])
     return read_label_image(path, shape) == 0

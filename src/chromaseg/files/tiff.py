@@ -1,7 +1,6 @@
 """Reading TIFF and the formats built on it: ImageJ, OME-TIFF, SVS and NDPI."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from chromaseg.files.calibration import from_density, micrometres
 from chromaseg.files.limits import blame, check_memory, fits_memory
 from chromaseg.files.tiff_index import check_size, index_level, page_axes
 from chromaseg.files.tiff_tiles import Level, strictly
-from chromaseg.image import Image
+from chromaseg.image import Image, ValueRange
 from chromaseg.tiles import Array, Window, Windowed
 
 LAZY_STACK_BYTES = 2**29
@@ -28,22 +27,22 @@ _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 _SIDE_IMAGES = ("thumbnail", "label", "macro", "overview", "map")
 
 
-def read_tiff(path: Path) -> Image:
+def read_tiff(path: Path, labels: bool) -> Image:
     """Read the file's first image: lazily if it is tiled, a pyramid or a large stack."""
-    source = _Source(path.resolve(), _stamp(path))
+    source = _Source(path.resolve(), _stamp(path), labels)
     with _open(path) as file:
         series = file.series[0]
         check_size(series)
-        _warn_of_others(file, path)
+        notes = _other_images(file, path)
         ome = _ome_pixels(file)
         sizes = _pixel_sizes(file, ome)
         axes = page_axes(series)
         if axes is None:
             check_memory(series.nbytes)
-            return arrange(
-                [series.asarray()], _one_channel_axis(series.axes), rgb=False, sizes=sizes
-            )
-        source.levels = _index(series)
+            stored = [series.asarray()]
+            image = arrange(stored, _one_channel_axis(series.axes), rgb=False, sizes=sizes)
+            return replace(image, notes=notes)
+        source.levels = _index(series, labels)
         orientation = int(series.keyframe.tags.valueof("Orientation", 1))
         large = series.nbytes > LAZY_STACK_BYTES or not fits_memory(series.nbytes)
         lazy = series.keyframe.is_tiled or len(source.levels) > 1 or (large and bool(axes))
@@ -73,11 +72,12 @@ def read_tiff(path: Path) -> Image:
     )
     bits = min(max(8, colours.bits), int(ome.get("SignificantBits", 64)))
     narrow = base.dtype.kind == "u" and 0 < bits < 8 * base.dtype.itemsize
+    value_range: ValueRange | None = None
     if narrow and (lazy or image.data.max() < 2**bits):
-        return replace(image, value_range=(0, 2**bits - 1))
-    if colours.rgb and not lazy:
-        return replace(image, value_range=full_16_bit_range(image.data[..., :3]))
-    return image
+        value_range = 0, 2**bits - 1
+    elif colours.rgb and not lazy:
+        value_range = full_16_bit_range(image.data[..., :3])
+    return replace(image, value_range=value_range, notes=notes)
 
 
 def _one_channel_axis(axes: str) -> str:
@@ -98,15 +98,14 @@ def _open(path: Path) -> Iterator[TiffFile]:
         yield file
 
 
-def _warn_of_others(file: TiffFile, path: Path) -> None:
+def _other_images(file: TiffFile, path: Path) -> tuple[str, ...]:
     others = [
         series
         for series in file.series[1:]
         if not series.keyframe.is_reduced and not series.name.lower().startswith(_SIDE_IMAGES)
     ]
-    if others:
-        message = f"{path} holds {len(others) + 1} separate images; only the first is read."
-        warnings.warn(message, stacklevel=2)
+    note = f"{path.name} holds {len(others) + 1} separate images; only the first is read."
+    return (note,) if others else ()
 
 
 def _ome_pixels(file: TiffFile) -> dict[str, str]:
@@ -142,8 +141,8 @@ def _pixel_sizes(file: TiffFile, ome: dict[str, str]) -> dict[str, float | None]
     return {axis: from_density(value, unit) for axis, value in density.items()}
 
 
-def _index(series: TiffPageSeries) -> tuple[Level, ...]:
-    return tuple(index_level(level, number) for number, level in enumerate(series.levels))
+def _index(series: TiffPageSeries, labels: bool) -> tuple[Level, ...]:
+    return tuple(index_level(level, number, labels) for number, level in enumerate(series.levels))
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -152,9 +151,9 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=8)
-def _index_file(path: Path, stamp: tuple[int, int]) -> tuple[Level, ...]:
+def _index_file(path: Path, stamp: tuple[int, int], labels: bool) -> tuple[Level, ...]:
     with _open(path) as file:
-        return _index(file.series[0])
+        return _index(file.series[0], labels)
 
 
 @dataclass(eq=False)
@@ -163,16 +162,17 @@ class _Source:
 
     path: Path
     stamp: tuple[int, int]
+    labels: bool
     levels: tuple[Level, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Source, (self.path, self.stamp)
+        return _Source, (self.path, self.stamp, self.labels)
 
     def level(self, number: int) -> Level:
         with blame(self.path):
             if _stamp(self.path) != self.stamp:
                 raise ValueError("the file has changed since it was opened. Open it again.")
-            return (self.levels or _index_file(self.path, self.stamp))[number]
+            return (self.levels or _index_file(self.path, self.stamp, self.labels))[number]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ import PIL.Image
 from numpy.typing import NDArray
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffPage
 
+from chromaseg.files.arranging import numbers_behind
+
 _SAMPLES = {
     PHOTOMETRIC.MINISWHITE: 1,
     PHOTOMETRIC.MINISBLACK: 1,
@@ -66,6 +68,19 @@ class Colours:
             picture = PIL.Image.frombytes(mode, colour.shape[1::-1], colour.tobytes())
             return np.asarray(picture.convert("RGB"))
         return colour
+
+
+def label_colours(page: TiffPage, colours: Colours) -> Colours:
+    """Reinterpret the page of a label image, whose colours may be only for display."""
+    inverted = colours.model == PHOTOMETRIC.MINISWHITE
+    if inverted and not (page.parent.is_imagej or page.parent.is_shaped):
+        raise ValueError(
+            "it stores white as 0, so either black or white may be what is marked. "
+            "Save it with black as 0, or as PNG."
+        )
+    if inverted or (colours.palette is not None and numbers_behind(colours.palette)):
+        return Colours(PHOTOMETRIC.MINISBLACK, colours.bits, colours.alpha)
+    return colours
 
 
 def colours_of(page: TiffPage, *, channels: bool) -> Colours:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, TiffPageSeries
 
 from chromaseg.files.limits import check_memory, check_pixels
-from chromaseg.files.tiff_colours import colours_of
+from chromaseg.files.tiff_colours import colours_of, label_colours
 from chromaseg.files.tiff_tiles import Level, Page
 
 _END_OF_JPEG = b"\xff\xd9"
@@ -39,7 +39,7 @@ def check_size(series: TiffPageSeries) -> None:
     check_memory(math.prod(page.chunks) * page.dtype.itemsize if page.is_tiled else page.nbytes)
 
 
-def index_level(series: TiffPageSeries, number: int) -> Level:
+def index_level(series: TiffPageSeries, number: int, labels: bool) -> Level:
     """Index a level of an open file. The result holds no file open."""
     check_size(series)
     key, axes = series.keyframe, page_axes(series) or ""
@@ -55,6 +55,7 @@ def index_level(series: TiffPageSeries, number: int) -> Level:
         key.photometric == PHOTOMETRIC.PALETTE or (separate > 1 and "S" not in series.axes)
     )
     colours = colours_of(key, channels=channels)
+    colours = label_colours(key, colours) if labels else colours
     own_palettes = colours.palette is not None and series.kind in ("generic", "uniform")
     pages = []
     for index, (path, offsets, lengths) in enumerate(_locations(series, math.prod(leading))):

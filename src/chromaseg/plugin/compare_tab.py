@@ -132,7 +132,7 @@ class CompareTab:
                     "A reference belongs to one image. Untick 'all images', or choose no reference."
                 )
             images = {
-                layer.name: Input(source_of(layer), Selection(), None)
+                layer.name: Input(source_of(layer), Selection(), {})
                 for layer in self.workspace.viewer.layers
                 if isinstance(layer, napari_layers.Image)
             } | images

@@ -17,6 +17,14 @@ def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None
     offer(box, [(none, None), *layers] if none else layers)
 
 
+def _size(label: str, meaning: str) -> FloatSpinBox:
+    tooltip = f"{meaning}, in place of the layer's scale and units."
+    box = FloatSpinBox(label=label, min=0, max=1e6, step=0.0001, tooltip=tooltip)
+    box.native.setSpecialValueText("from the layer")
+    box.native.setKeyboardTracking(False)
+    return box
+
+
 class InputPanel:
     """Chooses the image and its regions."""
 
@@ -40,18 +48,11 @@ class InputPanel:
         self.exclude = choice(
             "Exclude", "Leave these shapes or labels out, such as vessels or folds."
         )
-        self.pixel_size = FloatSpinBox(
-            label="Pixel (µm)",
-            min=0,
-            max=1e6,
-            step=0.0001,
-            tooltip="The width of a pixel, in place of the layer's scale and units.",
-        )
-        self.pixel_size.native.setSpecialValueText("from the layer")
-        self.pixel_size.native.setKeyboardTracking(False)
+        self.pixel_size = _size("Pixel (µm)", "The width of a pixel")
+        self.z_step = _size("Z step (µm)", "The distance between the slices of a volume")
         self._forms = (
             form(self.image, self.channels, self.stack),
-            form(self.include, self.exclude, self.pixel_size),
+            form(self.include, self.exclude, self.pixel_size, self.z_step),
         )
         self.fold = Fold("Regions and pixel size", self._forms[1])
         self.native = column(self._forms[0], self.fold)
@@ -68,6 +69,7 @@ class InputPanel:
             self.include,
             self.exclude,
             self.pixel_size,
+            self.z_step,
         ):
             field.changed.connect(self._edited)
 
@@ -81,6 +83,7 @@ class InputPanel:
                 "include": self.include.value is not None,
                 "exclude": self.exclude.value is not None,
                 f"{self.pixel_size.value:g} µm": self.pixel_size.value,
+                f"Z {self.z_step.value:g} µm": self.z_step.value,
             }
         )
 
@@ -155,8 +158,9 @@ class InputPanel:
         )
         if not known and self.stack.choices:
             # What was said of one image must not silently hold for the next.
-            with self.stack.changed.blocked(), self.pixel_size.changed.blocked():
-                self.stack.value, self.pixel_size.value = "auto", 0
+            for field, value in (self.stack, "auto"), (self.pixel_size, 0), (self.z_step, 0):
+                with field.changed.blocked():
+                    field.value = value
         kinds = [
             ("as the layer says", "auto"),
             ("a volume", "volume"),
@@ -167,6 +171,12 @@ class InputPanel:
             [*kinds, *((f"{shape[axis]} channels on axis {axis}", axis) for axis in axes)],
         )
         self.stack.visible = len(shape) > 2
+        self.z_step.visible = len(shape) > 2 or layer is None
+
+    def sizes(self) -> dict[str, float]:
+        """Return the sizes that have been entered."""
+        fields = {"pixel_size": self.pixel_size, "z_step": self.z_step}
+        return {name: field.value for name, field in fields.items() if field.value}
 
     def given(self) -> Input:
         """Return what is chosen now."""
@@ -175,8 +185,6 @@ class InputPanel:
             layers = [layer for layer in self.channels.choices if layer in self.channels.value]
             if not layers:
                 raise ValueError("Choose at least one of the channels.")
-        pixel_size = self.pixel_size.value or None
-        source = source_of(layers, self.stack.value, pixel_size)
-        return Input(
-            source, selection_of(source, self.include.value, self.exclude.value), pixel_size
-        )
+        source = source_of(layers, self.stack.value, **self.sizes())
+        selection = selection_of(source, self.include.value, self.exclude.value)
+        return Input(source, selection, self.sizes())

@@ -34,15 +34,17 @@ def segment_layer(
     exclude: Layer | None = None,
     stack: Stack = "auto",
     pixel_size: float | None = None,
+    z_step: float | None = None,
     colors: Colors = "distinct",
     **options: Any,
 ) -> Labels:
     """Segment an image layer, or several that are channels, into the layer that the widget would add.
 
     ``include`` and ``exclude`` are Shapes or Labels layers. ``colors`` is "distinct" or "mean".
-    ``stack`` and ``pixel_size`` are as in `layer_image`, and the rest as in `chromaseg.segment`.
+    ``stack``, ``pixel_size`` and ``z_step`` are as in `layer_image`, and the rest as in
+    `chromaseg.segment`.
     """
-    source = source_of(layers, stack, pixel_size)
+    source = source_of(layers, stack, pixel_size, z_step)
     result = segment(source.image(), k, mask=selection_of(source, include, exclude).mask, **options)
     return new_layer(source, label_levels(source, result), result.model, colors)
 
@@ -99,7 +101,7 @@ def _standalone(source: Source) -> list[str] | None:
 
 
 def as_python(
-    source: Source, selection: Selection, origin: Origin, model: Model, pixel_size: float | None
+    source: Source, selection: Selection, origin: Origin, model: Model, sizes: dict[str, float]
 ) -> str:
     """Return a script that makes the same labels."""
     stack = {} if source.stack == "auto" else {"stack": source.stack}
@@ -123,7 +125,7 @@ def as_python(
                 "chromaseg.plugin.layer_image",
                 "layers",
                 **stack,
-                **({"pixel_size": pixel_size} if pixel_size else {}),
+                **sizes,
             )
         )
     if regions:

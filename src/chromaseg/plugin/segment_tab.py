@@ -143,7 +143,7 @@ class SegmentTab:
             run.given.selection,
             run.origin,
             run.result.model,
-            run.given.pixel_size,
+            run.given.sizes,
         )
 
     def copy_script(self) -> None:

@@ -10,7 +10,7 @@ from napari import layers as napari_layers
 
 from chromaseg.image import MICROMETRES, PIXELS, Image
 from chromaseg.jit import Floats, Values
-from chromaseg.pixels import possible_channel_axes
+from chromaseg.pixels import possible_channel_axes, with_sizes
 from chromaseg.plugin.reader import OPENED, Opened
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window
 
@@ -164,9 +164,12 @@ def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None
 
 
 def source_of(
-    layers: Layer | Sequence[Layer], stack: Stack = "auto", pixel_size: float | None = None
+    layers: Layer | Sequence[Layer],
+    stack: Stack = "auto",
+    pixel_size: float | None = None,
+    z_step: float | None = None,
 ) -> Source:
-    """Read what is needed from layers, on the GUI thread. ``pixel_size`` is in µm, in the plane."""
+    """Read what is needed from layers, on the GUI thread. The arguments are those of `layer_image`."""
     layers = (layers,) if isinstance(layers, napari_layers.Layer) else tuple(layers)
     if not layers or not all(isinstance(layer, napari_layers.Image) for layer in layers):
         raise ValueError("Open an image first, and choose its layer.")
@@ -182,10 +185,9 @@ def source_of(
     channel_axis, spatial_ndim = _axes(first, stack, opened)
     sizes = np.linalg.norm(to_world(first)[:-1, :-1], axis=0) * micrometres(first)
     sizes = np.delete(sizes, [] if channel_axis is None else channel_axis)[-spatial_ndim:]
-    if pixel_size:
-        sizes[-2:] = pixel_size
-        sizes = np.nan_to_num(sizes, nan=pixel_size)
-    spacing = tuple(float(f"{size:.12g}") for size in sizes) if np.isfinite(sizes).all() else None
+    spacing = with_sizes(
+        [float(f"{size:.12g}") for size in sizes], pixel_size or None, z_step or None
+    )
 
     channels = [layer.metadata[OPENED].channel for layer in layers] if opened else []
     whole = (
@@ -214,11 +216,15 @@ def source_of(
 
 
 def layer_image(
-    layers: Layer | Sequence[Layer], stack: Stack = "auto", pixel_size: float | None = None
+    layers: Layer | Sequence[Layer],
+    stack: Stack = "auto",
+    pixel_size: float | None = None,
+    z_step: float | None = None,
 ) -> Image:
     """Return an image layer, or several that are channels, with its axes and pixel size.
 
     ``stack`` says what axes beyond the plane are: "volume", "frames", or the number of the one that
-    holds channels. ``pixel_size``, in micrometres, overrides the layer's scale and units.
+    holds channels. ``pixel_size`` and a volume's ``z_step``, in micrometres, override the layer's
+    scale and units.
     """
-    return source_of(layers, stack, pixel_size).image()
+    return source_of(layers, stack, pixel_size, z_step).image()

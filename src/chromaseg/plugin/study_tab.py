@@ -157,12 +157,8 @@ class StudyTab:
             raise ValueError("Choose the folder of images.")
         options: Any = self.settings.options()
         places = [_path(self.regions), _path(self.exclude), _path(self.out)]
-        opener = Opener(
-            places[0],
-            places[1],
-            self.inputs.pixel_size.value or None,
-            options.pop("value_range", None),
-        )
+        given: Any = self.inputs.sizes() | {"value_range": options.pop("value_range", None)}
+        opener = Opener(places[0], places[1], **given)
         recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
 
         def fitted(fit: Fit) -> None:
@@ -188,6 +184,7 @@ class StudyTab:
             regions=_path(self.regions),
             exclude=_path(self.exclude),
             pixel_size=self.inputs.pixel_size.value or None,
+            z_step=self.inputs.z_step.value or None,
             value_range=self._range(),
             objects=self.objects.value,
             outlines=self.outlines.value,

@@ -31,7 +31,8 @@ class Input(NamedTuple):
 
     source: Source
     selection: Selection
-    pixel_size: float | None
+    sizes: dict[str, float]
+    """Those that were entered, as the arguments of `layer_image`."""
 
     def pixels(self, value_range: Any = None) -> Pixels:
         return as_pixels(self.source.image(), mask=self.selection.mask, value_range=value_range)

@@ -97,7 +97,16 @@ def teach(
     seen = _seen(View(pixels, value_range, space.settings), examples)
     clusters = tuple(map(cluster_class, range(1, len(centers) + 1)))
     model = Model(
-        space, pool.scale, pool.color, pool.spacing, centers, colors, shares, seen, clusters
+        space,
+        pool.scale,
+        pool.color,
+        pool.spacing,
+        centers,
+        colors,
+        shares,
+        seen,
+        clusters,
+        taught=True,
     ).with_classes(
         {name: (np.flatnonzero(owners == index) + 1).tolist() for index, name in enumerate(named)},
         colors={name: distinct_color(label) for name, label in named.items()},

@@ -1,18 +1,18 @@
 """Which files a study covers, and the regions that go with each."""
 
+import math
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from chromaseg.files.reading import is_image, open_image
+from chromaseg.files.reading import begins_like_image, is_image, open_image
 from chromaseg.files.regions import read_exclusions, read_regions
 from chromaseg.image import ValueRange
 from chromaseg.measurements.subject import Regions
-from chromaseg.pixels import Pixels, as_pixels
+from chromaseg.pixels import Pixels, as_pixels, checked_spacing, with_sizes
 
-STATE_FOLDER = ".chromaseg"
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
 _REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png")
 
@@ -35,7 +35,7 @@ def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
             continue
         if is_image(entry):
             yield entry
-        elif entry.is_dir() and not (entry / STATE_FOLDER).exists():
+        elif entry.is_dir():
             # A link back to a folder that is being walked would never end.
             yield from _walk(entry, [*avoid, folder.resolve()])
 
@@ -51,7 +51,7 @@ def find_inputs(paths: Sequence[Path], avoid: Collection[Path | None] = ()) -> l
         if path.is_dir() and not is_image(path):
             folders += 1
             found |= {image: path for image in _walk(path, skipped) if image not in found}
-        elif is_image(path) or not path.exists():
+        elif is_image(path) or not path.is_file() or begins_like_image(path):
             found.setdefault(path, path.parent)
     if not found:
         raise ValueError(
@@ -77,10 +77,11 @@ class Opener:
     pixel_size: float | None = None
     value_range: ValueRange | None = None
     channel_axis: int | None = None
+    z_step: float | None = None
 
     def sidecars(self, entry: Input) -> list[Path | None]:
         """Return the files of an image's regions and of its exclusions."""
-        return [sidecar(self.regions, entry.name), sidecar(self.exclude, entry.name)]
+        return [sidecar(self.regions, entry), sidecar(self.exclude, entry)]
 
     def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
         """Return an image with all but its regions masked, and those regions."""
@@ -96,17 +97,9 @@ class Opener:
                 spacing=spacing,
             )
         pixels = as_pixels(image, value_range=self.value_range)
-        if self.pixel_size is not None:
-            depth = (
-                pixels.spacing[:-2]
-                if pixels.spacing
-                else (self.pixel_size,) * (pixels.spatial_ndim - 2)
-            )
-            pixels = as_pixels(
-                image,
-                value_range=self.value_range,
-                spacing=(*depth, self.pixel_size, self.pixel_size),
-            )
+        own = pixels.spacing or (math.nan,) * pixels.spatial_ndim
+        sizes = with_sizes(own, self.pixel_size, self.z_step)
+        pixels = replace(pixels, spacing=checked_spacing(sizes, len(own)))
         included, excluded = self.sidecars(entry)
         if self.regions and not included:
             raise ValueError(
@@ -125,14 +118,13 @@ class Opener:
         return self.open(entry)[0]
 
 
-def sidecar(place: Path | None, name: str) -> Path | None:
+def sidecar(place: Path | None, entry: Input) -> Path | None:
     """Return the file in a folder that goes with an image's name, or ``place`` if that is a file."""
     if place is None or not place.is_dir():
         return place
-    stems = (
-        name,
-        str(Path(name).with_suffix("")),
-        str(Path(name).with_suffix("")).removesuffix(".ome"),
-    )
+    stem = str(Path(entry.name).with_suffix(""))
+    stems = entry.name, stem, stem.removesuffix(".ome")
     candidates = (place / f"{stem}{suffix}" for suffix in _REGION_SUFFIXES for stem in stems)
-    return next((path for path in candidates if path.is_file()), None)
+    return next(
+        (path for path in candidates if path.is_file() and not path.samefile(entry.path)), None
+    )

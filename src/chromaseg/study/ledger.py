@@ -9,15 +9,29 @@ from pathlib import Path
 from typing import Any
 
 from chromaseg.files.atomic import atomic
-from chromaseg.study.inputs import STATE_FOLDER
 
 Record = dict[str, Any]
 
+OVERWRITE = "Choose another output folder, or overwrite it (--overwrite)."
+
+
+def _stamp(path: Path) -> list[int]:
+    files = (part for part in path.rglob("*") if part.is_file()) if path.is_dir() else [path]
+    size = latest = 0
+    for status in map(Path.stat, files):
+        size, latest = size + status.st_size, max(latest, status.st_mtime_ns)
+    return [size, latest]
+
 
 def stamp(paths: Iterable[Path | None]) -> list[list[int] | None]:
-    """Return what shows whether files have changed: their sizes and times."""
-    stats = (path.stat() if path else None for path in paths)
-    return [[stat.st_size, stat.st_mtime_ns] if stat else None for stat in stats]
+    """Return what shows whether files or folders have changed: their sizes and times."""
+    return [_stamp(path) if path else None for path in paths]
+
+
+def refuse_existing(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.exists():
+            raise ValueError(f"{path} already exists. {OVERWRITE}")
 
 
 def checksum(path: Path) -> str:
@@ -38,7 +52,7 @@ class Ledger:
 
     @property
     def folder(self) -> Path:
-        return self.out / STATE_FOLDER
+        return self.out / ".chromaseg"
 
     def read_run(self) -> Record | None:
         path = self.folder / "run.json"
@@ -55,6 +69,14 @@ class Ledger:
     def _path(self, name: str) -> Path:
         return self.folder / "images" / f"{name}.jsonl"
 
+    def claim(self, name: str, paths: Iterable[Path]) -> None:
+        """Note that an image's files are about to be written, unless some are there from elsewhere."""
+        mark = self._path(name).with_suffix(".begun")
+        if not mark.exists():
+            refuse_existing(paths)
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+
     def write(self, name: str, record: Record) -> None:
         """Store a record on one line, followed by a line for each of its objects."""
         objects = iter(record.pop("objects"))
@@ -64,6 +86,7 @@ class Ledger:
             self._path(name),
             (line for lines in ([record], [first] if first else [], objects) for line in lines),
         )
+        self._path(name).with_suffix(".begun").unlink(missing_ok=True)
 
     def read(self, name: str) -> Record | None:
         if not self._path(name).exists():

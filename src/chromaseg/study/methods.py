@@ -12,18 +12,21 @@ def _clustering(model: Model) -> str:
     if settings.smoothing:
         steps.append(f"smoothed with a Gaussian of σ = {settings.smoothing:g} pixels")
     steps.append(f"converted to the {model.representation} representation")
-    if settings.white:
-        steps.append(
-            f"referred to the white point {', '.join(f'{value:.4g}' for value in settings.white)}"
-        )
     if settings.features:
         steps.append(f"reduced to the features {', '.join(model.feature_names)}")
     if settings.standardize:
         steps.append("standardized")
+    centres = (
+        f"centres under the {metric} metric, which were learned from painted strokes"
+        if model.taught
+        else f"k-means centres under the {metric} metric"
+    )
+    white = ", ".join(f"{value:.4g}" for value in settings.white or ())
     return (
         f"Images were segmented with napari-chromaseg {version('napari-chromaseg')}. Pixel values were "
         f"{', '.join(steps[:-1])} and {steps[-1]}. Each pixel was assigned to the nearest of {model.k} "
-        f"k-means centres under the {metric} metric (seed {settings.seed}), with one model for all images."
+        f"{centres} (seed {settings.seed}), with one model for all images."
+        + (white and f" Optical densities were referred to the white point {white}.")
     )
 
 
@@ -31,16 +34,20 @@ def _cleanup(model: Model) -> str:
     cleanup, power = model.cleanup, "³" if model.spacing and len(model.spacing) == 3 else "²"
     area = "pixels" if cleanup.unit == "px" else cleanup.unit + power
     steps = [
-        cleanup.majority and f"a majority filter of radius {cleanup.majority} pixels",
         cleanup.fill_holes and f"filling of holes up to {cleanup.fill_holes:g} {area}",
         cleanup.min_size and f"removal of objects below {cleanup.min_size:g} {area}",
         cleanup.split
         and f"watershed splitting of objects with centres at least {cleanup.split:g} {cleanup.unit} apart",
     ]
-    if not (taken := [step for step in steps if isinstance(step, str)]):
-        return "No clean-up was applied."
-    subject = f" of {', '.join(cleanup.classes)}" if cleanup.classes else ""
-    return f"Clean-up{subject} was {'; '.join(taken)}."
+    sentences = []
+    if cleanup.majority:
+        sentences.append(
+            f"All classes passed a majority filter of radius {cleanup.majority} pixels."
+        )
+    if taken := [step for step in steps if isinstance(step, str)]:
+        names = cleanup.classes or [entry.name for entry in model.classes if not entry.ignored]
+        sentences.append(f"Clean-up of {', '.join(names)} was {'; '.join(taken)}.")
+    return " ".join(sentences) or "No clean-up was applied."
 
 
 def methods_paragraph(model: Model) -> str:

@@ -14,6 +14,7 @@ from chromaseg.files.exports import (
 )
 from chromaseg.files.labels import stream_labels, write_labels
 from chromaseg.files.tables import rows_of
+from chromaseg.image import ValueRange
 from chromaseg.labelled import Labelled
 from chromaseg.measurements.areas import area_rows
 from chromaseg.measurements.objects import add_counts, find_objects
@@ -48,13 +49,18 @@ class Outputs:
 
 
 def process(
-    model: Model, pixels: Pixels, regions: Regions | None, paths: dict[str, Path], objects: bool
+    model: Model,
+    pixels: Pixels,
+    value_range: ValueRange | None,
+    regions: Regions | None,
+    paths: dict[str, Path],
+    objects: bool,
 ) -> dict[str, Any]:
     """Write an image's files, and return its record: all that the tables and the report need."""
     if "outlines" in paths and len(pixels.shape) != 2:
         raise ValueError("Outlines need a single plane, and this image is a stack.")
     pixels = model.check(pixels)
-    application = model.bind(pixels)
+    application = model.bind(pixels, value_range)
     labelled = Labelled(pixels, application.view.value_range, application.read, pixels.lazy)
     subject = Subject(labelled, model, regions)
     tile = partial(look, subject, OVERLAY_SIDE if "overlay" in paths else THUMBNAIL_SIDE)
@@ -89,7 +95,9 @@ def _flags(model: Model, pixels: Pixels, rows: list[dict[str, Any]]) -> list[str
     """Say what a reader should check before using an image's numbers."""
     unclassified = sum(row["pixels"] for row in rows if not row["label"])
     counted = sum(row["pixels"] for row in rows if row["note"] != "ignored")
-    flags = list(unclassified_notes(unclassified, counted))
+    flags = [*pixels.image.notes, *unclassified_notes(unclassified, counted)]
+    if not rows:
+        flags.append("Its regions are empty, so nothing was measured.")
     if undefined := dict.fromkeys(
         str(row["region"]) for row in rows if row["note"].startswith("undefined")
     ):

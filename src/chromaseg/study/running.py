@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from chromaseg.files import FilePath
 from chromaseg.files.tables import write_rows
@@ -15,20 +15,20 @@ from chromaseg.fitting import Fit
 from chromaseg.image import ValueRange
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model
-from chromaseg.parallel import stream
 from chromaseg.progress import report
 from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, Opener, find_inputs
-from chromaseg.study.ledger import Ledger, Record, checksum, stamp
-from chromaseg.study.one_image import Outputs, process
+from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
+from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import write_report
 from chromaseg.study.recipe import Recipe
+from chromaseg.study.worker import Worker
 
 STAGE = "Segmenting images"
 _TABLES = ("measurements", "scores", "borders")
 _SUMMARIES = (*(f"{name}.csv" for name in (*_TABLES, "objects")), "report.html")
-_OVERWRITE = "Choose another output folder, or overwrite it (--overwrite)."
+_GONE = "It is no longer among the images. Its earlier results are kept, and stand in the tables."
 
 
 @dataclass
@@ -64,34 +64,27 @@ def _begin(
         ]:
             raise ValueError(
                 f"{out} holds a run with different settings ({', '.join(changed)}). Resume it "
-                f"with the same ones. {_OVERWRITE}"
+                f"with the same ones. {OVERWRITE}"
             )
         for name, expected in earlier["checksums"].items():
             if (out / name).exists() and checksum(out / name) != expected:
-                raise ValueError(f"{out / name} has changed since it was written. {_OVERWRITE}")
+                raise ValueError(f"{out / name} has changed since it was written. {OVERWRITE}")
         run |= earlier
         fitted = Fit(load_model(ledger.folder / "model.json"), tuple(run["notes"]), None)
     else:
-        written = [path for entry in inputs for path in outputs.paths(out, entry.name).values()]
-        existing = [
-            path
-            for path in (*written, *(out / name for name in (*_SUMMARIES, "model.json")))
-            if path.exists()
+        # Nothing of another model may stay beside the new results.
+        names = {*(entry.name for entry in inputs), *ledger.names()}
+        kinds = [Outputs(outlines=True), Outputs(zarr=True)] if overwrite else [outputs]
+        earlier_files = [
+            *(path for name in names for one in kinds for path in one.paths(out, name).values()),
+            *(out / name for name in (*_SUMMARIES, "model.json")),
         ]
-        if existing and not overwrite:
-            raise ValueError(f"{existing[0]} already exists. {_OVERWRITE}")
+        if not overwrite:
+            refuse_existing(sorted(earlier_files))
         fitted = make()
         ledger.clear()
-        # Nothing of another model may stay beside the new results.
-        kinds = Outputs(outlines=True, zarr=not outputs.zarr)
-        others = {
-            path
-            for entry in inputs
-            for path in kinds.paths(out, entry.name).values()
-            if overwrite and path.exists()
-        }
-        for path in {*existing, *others}:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in earlier_files:
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         fitted.model.save(ledger.folder / "model.json")
         run |= {
             "notes": fitted.notes,
@@ -101,54 +94,6 @@ def _begin(
     if not (out / "model.json").exists():
         fitted.model.save(out / "model.json")
     return fitted
-
-
-@dataclass(frozen=True)
-class _Worker:
-    model: Model
-    opener: Opener
-    outputs: Outputs
-    ledger: Ledger
-
-    def stamp(self, entry: Input) -> Any:
-        return stamp([entry.path, *self.opener.sidecars(entry)])
-
-    def state(self, entry: Input) -> str:
-        """Return "to do", "done" or "changed"."""
-        record = self.ledger.read(entry.name)
-        if not record:
-            return "to do"
-        if entry.path.exists() and record["stamp"] != self.stamp(entry):
-            return "changed"
-        paths = self.outputs.paths(self.ledger.out, entry.name).values()
-        return "done" if all(path.exists() for path in paths) else "to do"
-
-    def do(self, entry: Input, slides: bool = False) -> str | bool:
-        """Return True, or why the image failed, or False for a slide unless ``slides`` is set."""
-        try:
-            before = self.stamp(entry)
-            pixels, regions = self.opener.open(entry)
-            if pixels.lazy and not slides:
-                return False
-            paths = self.outputs.paths(self.ledger.out, entry.name)
-            record = process(self.model, pixels, regions, paths, self.outputs.objects)
-            self.ledger.write(entry.name, record | {"stamp": before})
-        except (ValueError, OSError, MemoryError) as error:
-            return str(error) or "There is not enough memory."
-        return True
-
-    def do_all(self, entries: list[Input]) -> Iterable[tuple[Input, str | bool]]:
-        """Images share the cores between them. A slide has them all, for its tiles."""
-        first, rest, slides = entries[:1], entries[1:], []
-        for entry in first:  # On this thread, where the compiling of kernels can be shown.
-            yield entry, self.do(entry, slides=True)
-        for entry, outcome in zip(rest, stream(self.do, rest, "Segmenting"), strict=True):
-            if outcome is False:
-                slides.append(entry)
-            else:
-                yield entry, outcome
-        for entry in slides:
-            yield entry, self.do(entry, slides=True)
 
 
 def run_study(
@@ -174,17 +119,11 @@ def run_study(
         ledger, run, inputs, outputs, partial(recipe.make, inputs, opener, {}), overwrite
     )
     study = Study(out, model, notes=notes)
-    worker = _Worker(model, opener, outputs, ledger)
-    waiting = []
-    for entry in inputs:
-        if (state := worker.state(entry)) == "to do":
-            waiting.append(entry)
-        elif state == "done":
-            study.resumed += 1
-        else:
-            study.failed[entry.name] = (
-                f"It has changed since its results were written, and they are kept. {_OVERWRITE}"
-            )
+    worker = Worker(model, opener, outputs, ledger)
+    gone = set(ledger.names()) - {entry.name for entry in inputs}
+    waiting, study.failed = worker.sort(inputs, gone)
+    study.resumed = len(inputs) - len(waiting) - len(study.failed)
+    study.flagged = {name: [_GONE] for name in sorted(gone)}
     report(STAGE, 0, len(waiting))
     for count, (entry, outcome) in enumerate(worker.do_all(waiting), 1):
         if isinstance(outcome, str):
@@ -205,12 +144,12 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs) -> N
             columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
         columns["objects"] |= dict.fromkeys(record["object_columns"])
         if record["flags"]:
-            study.flagged[record["image"]] = record["flags"]
-    intact = all(
-        name in run["checksums"] and (study.out / name).exists()
-        for name in ("measurements.csv", "report.html")
+            study.flagged.setdefault(record["image"], []).extend(record["flags"])
+    reported = [len(ledger.names()), len(study.flagged), study.failed]
+    intact = "report.html" in run["checksums"] and all(
+        (study.out / name).exists() for name in run["checksums"]
     )
-    if intact and not study.done and run.get("reported") == [len(ledger.names()), study.failed]:
+    if intact and not study.done and run.get("reported") == reported:
         return
     # Forgotten first, so that a run that is killed here does not later take its own files for edits.
     run["checksums"] = {"model.json": run["checksums"]["model.json"]}
@@ -231,7 +170,7 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs) -> N
         study.flagged,
         study.notes,
     )
-    run["reported"] = [len(ledger.names()), study.failed]
+    run["reported"] = reported
     run["checksums"] |= {
         name: checksum(study.out / name) for name in _SUMMARIES if (study.out / name).exists()
     }
@@ -247,6 +186,7 @@ def segment_files(
     regions: FilePath | None = None,
     exclude: FilePath | None = None,
     pixel_size: float | None = None,
+    z_step: float | None = None,
     value_range: ValueRange | None = None,
     overlay: bool = Outputs.overlay,
     objects: bool = Outputs.objects,
@@ -263,7 +203,7 @@ def segment_files(
     """
     given = [Path(paths)] if isinstance(paths, str | PathLike) else list(map(Path, paths))
     places = (Path(place).resolve() if place else None for place in (regions, exclude))
-    opener = Opener(next(places), next(places), pixel_size, value_range)
+    opener = Opener(next(places), next(places), pixel_size, value_range, z_step=z_step)
     return run_study(
         given,
         Path(out),

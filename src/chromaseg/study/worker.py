@@ -1,0 +1,94 @@
+"""Finding which images of a study are left to do, and doing them without replacing any result."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from chromaseg.model import Model
+from chromaseg.parallel import stream
+from chromaseg.study.inputs import Input, Opener
+from chromaseg.study.ledger import OVERWRITE, Ledger, stamp
+from chromaseg.study.one_image import Outputs, process
+
+
+@dataclass(frozen=True)
+class Worker:
+    """All that it takes to do an image. It can be sent to a cluster."""
+
+    model: Model
+    opener: Opener
+    outputs: Outputs
+    ledger: Ledger
+
+    def _stamp(self, entry: Input) -> list[list[int] | None]:
+        return stamp([entry.path, *self.opener.sidecars(entry)])
+
+    def sort(self, inputs: list[Input], gone: Iterable[str]) -> tuple[list[Input], dict[str, str]]:
+        """Return the images to do, and why others may not be. ``gone`` have results but no image."""
+        records = filter(None, map(self.ledger.read, gone))
+        former = {str(record["stamp"][0]): record["image"] for record in records}
+        waiting, refused = [], {}
+        for entry in inputs:
+            record, there = self.ledger.read(entry.name), entry.path.exists()
+            paths = self.outputs.paths(self.ledger.out, entry.name).values()
+            if record and there and record["stamp"] != self._stamp(entry):
+                refused[entry.name] = "It has changed since its results were written"
+            elif (
+                not record and there and former and (name := former.get(str(self._stamp(entry)[0])))
+            ):
+                refused[entry.name] = f"It seems to be {name} under another name, which has results"
+            elif not record or not all(path.exists() for path in paths):
+                waiting.append(entry)
+        return waiting, {
+            name: f"{why}, and they are kept. {OVERWRITE}" for name, why in refused.items()
+        }
+
+    @contextmanager
+    def _paths(self, name: str) -> Iterator[dict[str, Path]]:
+        """Yield where an image's files go. If it was done before, only the missing ones are kept."""
+        paths = self.outputs.paths(self.ledger.out, name)
+        if not self.ledger.read(name):
+            self.ledger.claim(name, paths.values())
+            yield paths
+            return
+        with TemporaryDirectory(dir=self.ledger.folder) as spare:
+            yield {
+                kind: Path(spare, path.name) if path.exists() else path
+                for kind, path in paths.items()
+            }
+
+    def do(self, entry: Input, slides: bool = False) -> str | bool:
+        """Return True, or why the image failed, or False for a slide unless ``slides`` is set."""
+        try:
+            before = self._stamp(entry)
+            pixels, regions = self.opener.open(entry)
+            if pixels.lazy and not slides:
+                return False
+            with self._paths(entry.name) as paths:
+                record = process(
+                    self.model,
+                    pixels,
+                    self.opener.value_range,
+                    regions,
+                    paths,
+                    self.outputs.objects,
+                )
+            self.ledger.write(entry.name, record | {"stamp": before})
+        except (ValueError, OSError, MemoryError) as error:
+            return str(error) or "There is not enough memory."
+        return True
+
+    def do_all(self, entries: list[Input]) -> Iterable[tuple[Input, str | bool]]:
+        """Images share the cores between them. A slide has them all, for its tiles."""
+        first, rest, slides = entries[:1], entries[1:], []
+        for entry in first:  # On this thread, where the compiling of kernels can be shown.
+            yield entry, self.do(entry, slides=True)
+        for entry, outcome in zip(rest, stream(self.do, rest, "Segmenting"), strict=True):
+            if outcome is False:
+                slides.append(entry)
+            else:
+                yield entry, outcome
+        for entry in slides:
+            yield entry, self.do(entry, slides=True)

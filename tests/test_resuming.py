@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pytest
+import zarr
+from oracles import BLUE, BROWN, WHITE, stripes
+
+import chromaseg
+
+
+@pytest.fixture
+def run(tmp_path):
+    """A finished study of two images, and how to run it again."""
+
+    def again(k=2, **options):
+        return chromaseg.segment_files(
+            tmp_path / "in", tmp_path / "out", k, objects=True, **options
+        )
+
+    (tmp_path / "in").mkdir()
+    PIL.Image.fromarray(stripes(BROWN, WHITE, noise=2)).save(tmp_path / "in" / "a.png")
+    PIL.Image.fromarray(stripes(WHITE, BLUE, BROWN, noise=2)).save(tmp_path / "in" / "b.png")
+    assert again().done == 2
+    return again
+
+
+def test_a_missing_file_is_made_again_beside_an_edited_one(run, tmp_path):
+    labels, overlay = tmp_path / "out" / "a.png.labels.tif", tmp_path / "out" / "a.png.overlay.png"
+    picture = overlay.read_bytes()
+    labels.write_text("corrected")
+    overlay.unlink()
+    assert not run().failed
+    assert (labels.read_text(), overlay.read_bytes()) == ("corrected", picture)
+
+
+def test_a_new_image_does_not_replace_files_from_elsewhere(run, tmp_path):
+    PIL.Image.fromarray(stripes(WHITE)).save(tmp_path / "in" / "c.png")
+    (mine := tmp_path / "out" / "c.png.labels.tif").write_text("mine")
+    assert "already exists" in run().failed["c.png"]
+    assert mine.read_text() == "mine"
+    mine.unlink()
+    assert run().done == 1
+
+
+@pytest.mark.parametrize("name", ["objects.csv", "scores.csv", "borders.csv"])
+def test_a_deleted_table_comes_back(run, tmp_path, name):
+    table = (tmp_path / "out" / name).read_bytes()
+    (tmp_path / "out" / name).unlink()
+    run()
+    assert (tmp_path / "out" / name).read_bytes() == table
+
+
+def test_a_renamed_image_counts_once(run, tmp_path):
+    (tmp_path / "in" / "b.png").rename(tmp_path / "in" / "mouse.png")
+    study = run()
+    assert "b.png under another name" in study.failed["mouse.png"]
+    assert "no longer among the images" in study.flagged["b.png"][0]
+    assert set(pd.read_csv(tmp_path / "out" / "scores.csv").image) == {"a.png", "b.png"}
+    run(3, overwrite=True)
+    assert set(pd.read_csv(tmp_path / "out" / "scores.csv").image) == {"a.png", "mouse.png"}
+    assert not list((tmp_path / "out").glob("b.png*"))
+
+
+def test_a_change_inside_an_ome_zarr_folder_is_noticed(tmp_path):
+    image = stripes(BROWN, WHITE, noise=2)[..., 0].copy()
+    chromaseg.write_labels(tmp_path / "a.zarr", image)
+    assert chromaseg.segment_files(tmp_path / "a.zarr", tmp_path / "out", 2).done == 1
+    zarr.open(tmp_path / "a.zarr", mode="r+")["0"][:] = np.ones_like(image)
+    assert (
+        "has changed"
+        in chromaseg.segment_files(tmp_path / "a.zarr", tmp_path / "out", 2).failed["a.zarr"]
+    )
