@@ -12,7 +12,7 @@ try:
     import qtpy.QtWidgets  # noqa: F401
 except ImportError as error:  # A bare server lacks the system libraries that Qt needs.
     warnings.warn(f"The widget is not tested, because Qt does not load: {error}", stacklevel=1)
-    collect_ignore = ["test_widget.py", "test_viewer.py"]
+    collect_ignore = ["test_widget.py", "test_widget_sequences.py", "test_viewer.py"]
 else:
     pytest_plugins = ["pytestqt.plugin"]
 
@@ -35,3 +35,23 @@ def ihc():
     image = immunohistochemistry()
     image.flags.writeable = False
     return image
+
+
+@pytest.fixture
+def viewer(qapp):
+    """A viewer without a canvas, which needs no display."""
+    import npe2
+    from napari.components import ViewerModel
+
+    npe2.PluginManager.instance().discover()
+    return ViewerModel()
+
+
+@pytest.fixture
+def widget(viewer, qtbot):
+    from chromaseg.plugin import SegmentationWidget
+
+    made = SegmentationWidget(viewer)
+    qtbot.addWidget(made.native)
+    made.k.value = 3
+    return made

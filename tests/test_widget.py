@@ -6,13 +6,12 @@ import threading
 import weakref
 
 import dask.array as da
-import npe2
 import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
 import tifffile
-from napari.components import ViewerModel
+from dock import IMAGE, cells, run
 from oracles import BLUE, BROWN, WHITE, stripes
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
@@ -25,32 +24,6 @@ from chromaseg.plugin import (
     segment_tab,
     teach_tab,
 )
-
-IMAGE = stripes(BROWN, BLUE, WHITE, noise=3)
-
-
-@pytest.fixture
-def viewer(qapp):
-    npe2.PluginManager.instance().discover()
-    return ViewerModel()
-
-
-@pytest.fixture
-def widget(viewer, qtbot):
-    made = SegmentationWidget(viewer)
-    qtbot.addWidget(made.native)
-    made.k.value = 3
-    return made
-
-
-def run(widget):
-    widget.main.segment_button.native.click()
-    widget.wait()
-    return widget.layer
-
-
-def cells(table, column):
-    return [table.item(row, column).text() for row in range(table.rowCount())]
 
 
 def test_folded_fields_that_are_in_use_are_named(viewer, widget):

@@ -135,7 +135,7 @@ class ClassTable:
                 for row in rows
             }
         counted = {one.label: model.share_of(one) for one in model.classes if not one.ignored}
-        if self.workspace.current().origin.file or self.workspace.current().origin.elsewhere:
+        if self.workspace.current().origin.elsewhere:
             return {}
         return {
             label: f"≈{share / (sum(counted.values()) or 1):.0%} preview"

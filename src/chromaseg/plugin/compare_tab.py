@@ -33,9 +33,10 @@ from chromaseg.plugin.parts import (
     table,
 )
 from chromaseg.plugin.regions import Selection, labels_on
+from chromaseg.plugin.run import Input
 from chromaseg.plugin.segment_tab import SegmentTab
 from chromaseg.plugin.source import source_of
-from chromaseg.plugin.workspace import Input, Workspace
+from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
 from chromaseg.representations import REPRESENTATIONS
 from chromaseg.search.comparing import best_rows, comparisons, per_image
@@ -69,6 +70,7 @@ class CompareTab:
     def __init__(self, workspace: Workspace, inputs: InputPanel, main: SegmentTab) -> None:
         self.workspace, self.inputs, self.main = workspace, inputs, main
         self.entries: list[_Entry] = []
+        self._images: dict[str, Any] = {}
         self.grid = choice("Try", "What is not varied is as on the Segment tab.", _GRIDS)
         self.ks = LineEdit(label="k", tooltip="Numbers of clusters, such as 3 4 6.")
         self.ks.native.setPlaceholderText("as on the Segment tab")
@@ -95,7 +97,6 @@ class CompareTab:
         self.gallery.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.gallery.setMovement(QListWidget.Movement.Static)
         self.gallery.setIconSize(_ICON)
-        self.gallery.setGridSize(_ICON + QSize(22, 40))
         self.gallery.setMinimumHeight(_ICON.height() + 46)
         self.gallery.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.table.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
@@ -158,8 +159,11 @@ class CompareTab:
             "representations": representations,
         }
         self.entries = []
+        self._images = {name: one.source.layer.unique_id for name, one in images.items()}
         self.gallery.clear()
+        self.gallery.setGridSize(_ICON + QSize(22, 40 if len(images) == 1 else 58))
         self.table.setRowCount(0)
+        self.table.setColumnCount(0)
         work = partial(
             _compare, images, options.pop("value_range", None), reference=reference, **options
         )
@@ -169,15 +173,17 @@ class CompareTab:
         index, found = len(self.entries), entry.row
         self.entries.append(entry)
         icon = QIcon(pixmap(entry.picture))
-        item = QListWidgetItem(
-            icon, f"{found['metric']}\u2028{found['representation']}, {found['k']}"
-        )
+        lines = found["metric"], f"{found['representation']}, {found['k']}", found.get("image")
+        item = QListWidgetItem(icon, "\u2028".join(filter(None, lines)))
         varied = list(found)[: list(found).index("intra")]
         item.setToolTip(plain_tip(", ".join(f"{name} {found[name]}" for name in varied)))
         item.setData(Qt.ItemDataRole.UserRole, index)
         self.gallery.addItem(item)
         self.table.setSortingEnabled(False)
         set_columns(self.table, list(found))
+        if "image" in found:  # A long name would push the scores out of view.
+            header = self.table.horizontalHeader()
+            header.moveSection(header.visualIndex(0), len(found) - 1)
         self.table.insertRow(index)
         for column, value in enumerate(found.values()):
             cell = Cell(value)
@@ -216,8 +222,12 @@ class CompareTab:
         self.workspace.said.emit(message, False)
 
     def adopt(self, index: int) -> None:
-        """Take the settings of the ``index``-th result, and segment with them."""
-        self.main.settings.set(self.entries[index].settings)
+        """Take the settings of the ``index``-th result, and segment its image with them."""
+        entry = self.entries[index]
+        for layer in self.workspace.viewer.layers:
+            if layer.unique_id == self._images.get(entry.row.get("image", "")):
+                self.inputs.image.value = layer
+        self.main.settings.set(entry.settings)
         self.main.segment()
 
     def _ask_to_export(self) -> None:

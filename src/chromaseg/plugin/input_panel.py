@@ -8,8 +8,8 @@ from psygnal import Signal
 
 from chromaseg.plugin.parts import ROW_HEIGHT, Fold, choice, column, form, offer
 from chromaseg.plugin.regions import selection_of
-from chromaseg.plugin.source import Layer, levels_of, source_of
-from chromaseg.plugin.workspace import Input
+from chromaseg.plugin.run import Input
+from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
 
 
 def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:
@@ -28,7 +28,8 @@ def _size(label: str, meaning: str) -> FloatSpinBox:
 class InputPanel:
     """Chooses the image and its regions."""
 
-    changed = Signal()
+    changed = Signal(bool)
+    """Carries whether it is only a size that has changed."""
 
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
@@ -57,25 +58,23 @@ class InputPanel:
         self.fold = Fold("Regions and pixel size", self._forms[1])
         self.native = column(self._forms[0], self.fold)
         self._shown: Any = None
+        self._entered: dict[Any, tuple[Any, float, float]] = {}
         self.refresh()
         if isinstance(viewer.layers.selection.active, napari_layers.Image):
             self.image.value = viewer.layers.selection.active
             self._describe()
         self.image.changed.connect(self._describe)
-        for field in (
-            self.image,
-            self.channels,
-            self.stack,
-            self.include,
-            self.exclude,
-            self.pixel_size,
-            self.z_step,
-        ):
-            field.changed.connect(self._edited)
+        for field in self.image, self.channels, self.stack, self.include, self.exclude:
+            field.changed.connect(lambda: self._edited(False))
+        for size in self.pixel_size, self.z_step:
+            size.changed.connect(lambda: self._edited(True))
 
-    def _edited(self) -> None:
+    def _edited(self, resized: bool) -> None:
+        if self.layer is not None:
+            entered = self.stack.value, self.pixel_size.value, self.z_step.value
+            self._entered[self.layer.unique_id] = entered
         self._note()
-        self.changed.emit()
+        self.changed.emit(resized)
 
     def _note(self) -> None:
         self.fold.note(
@@ -156,11 +155,6 @@ class InputPanel:
             if layer is None or layer.rgb
             else [axis for axis, size in enumerate(shape) if size <= 512 and len(shape) > 2]
         )
-        if not known and self.stack.choices:
-            # What was said of one image must not silently hold for the next.
-            for field, value in (self.stack, "auto"), (self.pixel_size, 0), (self.z_step, 0):
-                with field.changed.blocked():
-                    field.value = value
         kinds = [
             ("as the layer says", "auto"),
             ("a volume", "volume"),
@@ -170,6 +164,13 @@ class InputPanel:
             self.stack,
             [*kinds, *((f"{shape[axis]} channels on axis {axis}", axis) for axis in axes)],
         )
+        if not known:  # What was said of one image must not silently hold for the next.
+            entered = self._entered.get(getattr(layer, "unique_id", None), ("auto", 0, 0))
+            for field, value in zip(
+                (self.stack, self.pixel_size, self.z_step), entered, strict=True
+            ):
+                with field.changed.blocked():
+                    field.value = value if value in getattr(field, "choices", [value]) else "auto"
         self.stack.visible = len(shape) > 2
         self.z_step.visible = len(shape) > 2 or layer is None
 
@@ -178,13 +179,15 @@ class InputPanel:
         fields = {"pixel_size": self.pixel_size, "z_step": self.z_step}
         return {name: field.value for name, field in fields.items() if field.value}
 
-    def given(self) -> Input:
-        """Return what is chosen now."""
+    def given(self, like: Input | None = None) -> Input:
+        """Return what is chosen now. Channels that an earlier choice had keep their order."""
         layers = [] if self.layer is None else [self.layer]
         if len(self.channels.choices) > 1 and not isinstance(self.stack.value, int):
             layers = [layer for layer in self.channels.choices if layer in self.channels.value]
             if not layers:
                 raise ValueError("Choose at least one of the channels.")
-        source = source_of(layers, self.stack.value, **self.sizes())
+        if like and set(layers) == set(like.source.layers):
+            layers = list(like.source.layers)
+        source = source_of(in_file_order(layers), self.stack.value, **self.sizes())
         selection = selection_of(source, self.include.value, self.exclude.value)
         return Input(source, selection, self.sizes())

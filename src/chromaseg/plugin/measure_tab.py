@@ -1,7 +1,6 @@
 """The tab that turns the classes into tables, and saves them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,9 +38,9 @@ from chromaseg.plugin.parts import (
     table,
     text,
 )
-from chromaseg.plugin.scripting import Origin
-from chromaseg.plugin.source import Layer, levels_of
-from chromaseg.plugin.workspace import LABELLING, Run, Workspace
+from chromaseg.plugin.run import Run
+from chromaseg.plugin.source import Layer
+from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
 from chromaseg.result import fingerprint
 
@@ -81,6 +80,10 @@ def _measure(
         "borders": pd.DataFrame(border_rows(subject, overview.summary)),
         **tables,
     }, image
+
+
+def _state(objects: Layer, run: Run) -> Any:
+    return objects.name, fingerprint(objects.data), run.given.source.layer.unique_id
 
 
 class MeasureTab:
@@ -140,52 +143,48 @@ class MeasureTab:
         layout: Any = self.native.widget().layout()  # type: ignore[union-attr]
         layout.setStretch(1, 1)
         self._measured: Any = None
-        self._layer: tuple[Layer, list[int]] | None = None
+        self._layer: tuple[Layer, Any] | None = None
         self.shown.changed.connect(self._fill)
         workspace.changed.connect(self._expire)
+        inputs.changed.connect(self._clear)
 
     def _saver(
         self, title: str, tooltip: str, suffix: str, kinds: str, save: Callable[[Path], None]
     ) -> Any:
         def ask() -> None:
-            name = Path(self.workspace.current().given.source.layer.name).name + suffix
+            self.workspace.current_model()
+            name = Path(self.inputs.given().source.layer.name).name + suffix
             if path := ask_to_save(self.native, tooltip, name, kinds):
                 save(path)
 
         return button(self.workspace, title, tooltip, ask)
 
     def _expire(self) -> None:
-        """Numbers never outlive the result that they describe."""
+        """Numbers and objects never outlive the labels that they describe."""
         run = self.workspace.run
-        if self.tables and (not run or run.result is not self._measured):
-            self.tables, self._measured = {}, None
-            self._fill()
+        if self.tables and (not run or (run.result, self.workspace.shown_sums) != self._measured):
+            self._clear()
+            if run and (stale := self._own_layer(run)) is not None:
+                stale.visible = False
+                if self.workspace.layer is not None:
+                    self.workspace.layer.visible = True
+
+    def _clear(self) -> None:
+        self.tables, self._measured = {}, None
+        self._fill()
+
+    def _own_layer(self, run: Run) -> Layer | None:
+        """Return the layer of this image's earlier objects, unless the user has made it their own."""
+        if self._layer is None:
+            return None
+        layer, state = self._layer
+        chosen = self.inputs.include.value, self.inputs.exclude.value
+        free = layer in self.workspace.viewer.layers and layer not in chosen
+        return layer if free and state == _state(layer, run) else None
 
     def _up_to_date(self, then: Callable[[], None]) -> None:
-        """Call ``then`` once the layer shows the current model on the chosen image and regions."""
-        workspace, given = self.workspace, self.inputs.given()
-        model, run = workspace.current_model(), workspace.run
-        if run and run.given.same_as(given) and run.result.model is model:
-            then()
-            return
-        if workspace.runner.running(LABELLING):
-            raise ValueError("The labels are still being made. Try again in a moment.")
-        if workspace.painted:
-            raise ValueError(
-                "The image, regions or pixel size have changed since you painted on the labels. "
-                "Change them back, or segment again."
-            )
-        origin = replace(workspace.origin, elsewhere=True)
-        if (
-            run
-            and run.given.source.layer is given.source.layer
-            and (run.origin.options or run.origin.strokes)
-        ):
-            # It was fitted on these pixels.
-            model = replace(model, spacing=given.source.template.spacing)
-        elif not workspace.origin.file:
-            origin = Origin(elsewhere=True)
-        workspace.apply(given, model, origin, then)
+        run = self.workspace.run
+        self.workspace.catch_up(self.inputs.given(run.given if run else None), then)
 
     def measure(self, then: Callable[[], None] | None = None) -> None:
         """Measure in the background. The outcome is in ``tables``."""
@@ -196,39 +195,41 @@ class MeasureTab:
                 self.workspace.subject(),
                 self.objects.value or self.shown.value == "objects",
             )
-            self.workspace.runner.start(
-                "measuring", work, partial(self._receive, self.workspace.current(), then)
-            )
+            measured = self.workspace.current().result, self.workspace.shown_sums
+            self.workspace.runner.start("measuring", work, partial(self._receive, measured, then))
 
         self._up_to_date(start)
 
     def _receive(
-        self, run: Run, then: Callable[[], None] | None, outcome: tuple[Tables, Values | None]
+        self, measured: Any, then: Callable[[], None] | None, outcome: tuple[Tables, Values | None]
     ) -> None:
-        if not self.workspace.run or self.workspace.run.result is not run.result:
+        if not (run := self.workspace.run) or run.result is not measured[0]:
             return
-        self.tables, self._measured = outcome[0], run.result
+        self.tables, self._measured = outcome[0], measured
         self._fill()
         if (image := outcome[1]) is not None:
-            layers, source = self.workspace.viewer.layers, run.given.source
-            if (
-                self._layer
-                and self._layer[0] in layers
-                and fingerprint(self._layer[0].data) == self._layer[1]
-            ):
-                layers.remove(self._layer[0])
-            features = object_features(self.tables["objects"], int(image.max()))
-            layer = Labels(
-                source.to_layer(image),
-                name=f"{source.layer.name} objects",
-                features=features,
-                **source.placement(),
-            )
-            self._layer = self.workspace.viewer.add_layer(layer), fingerprint(layer.data)
-            if self.workspace.layer is not None:
-                self.workspace.layer.visible = False
+            self._show_objects(run, image)
         if then:
             then()
+
+    def _show_objects(self, run: Run, image: Values) -> None:
+        workspace, source = self.workspace, run.given.source
+        if (earlier := self._own_layer(run)) is not None:
+            workspace.viewer.layers.remove(earlier)
+        features = object_features(self.tables["objects"], int(image.max()))
+        layer = Labels(
+            source.to_layer(image),
+            name=f"{source.layer.name} objects",
+            features=features,
+            **source.placement(),
+        )
+        workspace.viewer.add_layer(layer)
+        layer.editable = False
+        self._layer = layer, _state(layer, run)
+        if workspace.layer is not None:
+            workspace.layer.visible = False
+            advice = f"To correct an object, paint on {workspace.layer.name} and measure again."
+            workspace.said.emit(advice, False)
 
     def _fill(self) -> None:
         whole = self.tables.get(self.shown.value, pd.DataFrame())
@@ -262,29 +263,29 @@ class MeasureTab:
 
         self.measure(write)
 
-    def _labels(self) -> Any:
-        run, layer = self.workspace.current(), self.workspace.layer
-        if layer is not None and self.workspace.painted:
-            return run.given.source.from_layer(levels_of(layer)[0]).copy()
-        return run.result.labels
-
     def export_labels(self, path: Path) -> None:
         def write() -> None:
-            result = self.workspace.current().result
+            result, labels = self.workspace.current().result, self.workspace.labels()
             like, colors = described(result.pixels), label_colors(result.model.classes)
-            self._write(path, partial(write_labels, path, self._labels(), like=like, colors=colors))
+            self._write(path, partial(write_labels, path, labels, like=like, colors=colors))
 
         self._up_to_date(write)
 
     def export_overlay(self, path: Path) -> None:
-        subject, classes = self.workspace.subject(), self.workspace.current().result.model.classes
-        self._write(
-            path, lambda: write_overlay(path, preview_of(subject().labelled, classes, OVERLAY_SIDE))
-        )
+        def write() -> None:
+            subject, classes = self.workspace.subject(), self.workspace.current_model().classes
+            self._write(
+                path,
+                lambda: write_overlay(path, preview_of(subject().labelled, classes, OVERLAY_SIDE)),
+            )
+
+        self._up_to_date(write)
 
     def export_outlines(self, path: Path) -> None:
-        model = self.workspace.current().result.model
-        self._write(
-            path,
-            partial(write_outlines, path, self._labels(), model.classes, model.cleanup.classes),
-        )
+        def write() -> None:
+            model, labels = self.workspace.current_model(), self.workspace.labels()
+            self._write(
+                path, partial(write_outlines, path, labels, model.classes, model.cleanup.classes)
+            )
+
+        self._up_to_date(write)

@@ -42,6 +42,7 @@ def _native(part: Part) -> QWidget:
 
 def attempt(workspace: Workspace, action: Callable[[], Any]) -> None:
     """Do what the user asked, or say in the dock why it cannot be done."""
+    workspace.asked.emit()
     try:
         action()
     except Exception as error:

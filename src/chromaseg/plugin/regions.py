@@ -124,8 +124,8 @@ class Selection:
 
     mask: Array | None = None
     regions: Regions | None = None
-    names: tuple[str | None, str | None] = (None, None)
-    """The names of the layers to include and to exclude."""
+    layers: tuple[Layer | None, Layer | None] = (None, None)
+    """Those to include and to exclude."""
     state: Any = (None, None)
     """Equal for selections that are the same."""
 
@@ -167,9 +167,8 @@ def selection_of(
         elif holes != []:
             excluded = PolygonMask(shape, holes) if holes else labels_on(exclude, source)
             mask = Windowed(shape, np.dtype(bool), partial(_neither, mask, excluded))
-    names = tuple(None if layer is None else layer.name for layer in (include, exclude))
     return Selection(
-        mask, regions, (names[0], names[1]), (_state(include, source), _state(exclude, source))
+        mask, regions, (include, exclude), (_state(include, source), _state(exclude, source))
     )
 
 

@@ -10,7 +10,7 @@ from napari.layers import Labels
 from chromaseg.classes import cluster_class
 from chromaseg.cleanup import Cleanup
 from chromaseg.files.reading import is_image, read
-from chromaseg.image import Image
+from chromaseg.image import Image, ValueRange
 from chromaseg.model import Model
 from chromaseg.plugin.output import Colors, label_levels, layer_options
 from chromaseg.plugin.regions import Selection, selection_of
@@ -51,18 +51,25 @@ def segment_layer(
 
 @dataclass(frozen=True)
 class Origin:
-    """How a model came to be: fitted with ``options``, taught by ``strokes``, or from a ``file``."""
+    """How a model came to be: fitted with ``options``, taught by ``strokes``, or ``elsewhere``."""
 
     options: dict[str, Any] = field(default_factory=dict)
-    strokes: tuple[str, ...] = ()
-    file: str | None = None
+    strokes: tuple[Layer, ...] = ()
     elsewhere: bool = False
-    """Whether it was made on another image, or with other regions."""
+    """Whether it was loaded, made on another image, or made with other regions."""
+    file: str | None = None
+    """Where it was loaded from, or last saved."""
+    value_range: ValueRange | None = None
+    """The range that it was applied with, if not its own."""
 
 
 def _call(function: str, *arguments: str, **keywords: Any) -> str:
     named = (f"{name}={value!r}" for name, value in keywords.items())
     return f"{function}({', '.join([*arguments, *named])})"
+
+
+def _found(layer: Layer) -> str:
+    return f"viewer.layers[{layer.name!r}]"
 
 
 def _standalone(source: Source) -> list[str] | None:
@@ -106,13 +113,13 @@ def as_python(
     """Return a script that makes the same labels."""
     stack = {} if source.stack == "auto" else {"stack": source.stack}
     regions = [
-        f"{role}=viewer.layers[{name!r}]"
-        for role, name in zip(("include", "exclude"), selection.names, strict=True)
-        if name
+        f"{role}={_found(layer)}"
+        for role, layer in zip(("include", "exclude"), selection.layers, strict=True)
+        if layer is not None
     ]
     lines = None if regions or origin.strokes else _standalone(source)
     if lines is None:
-        layers = ", ".join(f"viewer.layers[{layer.name!r}]" for layer in source.layers)
+        layers = ", ".join(map(_found, source.layers))
         lines = [
             "import chromaseg.plugin",
             "",
@@ -134,17 +141,16 @@ def as_python(
             + _call("chromaseg.plugin.layer_regions", "layers", *regions, **stack)
         )
     given = ["image", *["mask=mask"] * bool(regions)]
-    if origin.file or origin.elsewhere:
+    if origin.elsewhere:
         if not origin.file:
             raise ValueError(
                 "This model was fitted on other pixels. Save it first, so that the script can load it."
             )
-        lines.append(
-            "result = "
-            + _call("chromaseg.segment", *given, f"model=chromaseg.load_model({origin.file!r})")
-        )
+        given.append(f"model=chromaseg.load_model({origin.file!r})")
+        ranged = {"value_range": origin.value_range} if origin.value_range else {}
+        lines.append("result = " + _call("chromaseg.segment", *given, **ranged))
     elif origin.strokes:
-        layers = ", ".join(f"viewer.layers[{name!r}]" for name in origin.strokes)
+        layers = ", ".join(map(_found, origin.strokes))
         lines.append(
             "strokes = " + _call("chromaseg.plugin.layer_strokes", "layers", f"[{layers}]", **stack)
         )
@@ -152,7 +158,7 @@ def as_python(
     else:
         lines.append("result = " + _call("chromaseg.segment", *given, **origin.options))
     if (
-        origin.file
+        origin.elsewhere
         or origin.strokes
         or model.classes != tuple(map(cluster_class, range(1, model.k + 1)))
     ):
@@ -161,7 +167,7 @@ def as_python(
         if model.with_classes(groups, ignore=ignore).classes == model.classes:
             arguments = {"ignore": ignore} if ignore else {}
         lines.append("result = " + _call("result.with_classes", repr(groups), **arguments))
-    if origin.file or model.cleanup != Cleanup():
+    if origin.elsewhere or model.cleanup != Cleanup():
         steps = {name: value for name, value in asdict(model.cleanup).items() if value}
         lines.append("result = " + _call("result.with_cleanup", **steps))
     return "\n".join(["import chromaseg", *lines, "labels = result.labels", ""])

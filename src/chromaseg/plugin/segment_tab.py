@@ -13,9 +13,10 @@ from chromaseg.plugin.class_table import ClassTable
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import Cell, attempt, button, choice, page, row, table
 from chromaseg.plugin.regions import labels_on
+from chromaseg.plugin.run import Input
 from chromaseg.plugin.scripting import Origin, as_python
 from chromaseg.plugin.settings_panel import SettingsPanel
-from chromaseg.plugin.workspace import LABELLING, Input, Workspace
+from chromaseg.plugin.workspace import LABELLING, Workspace
 from chromaseg.result import Result
 from chromaseg.scores import Scores, scores_from, summary_of
 from chromaseg.segmentation import fit_sources, result_of
@@ -85,8 +86,9 @@ class SegmentTab:
         self._delay = QTimer(self.native)
         self._delay.setSingleShot(True)
         self._delay.timeout.connect(lambda: attempt(workspace, self.segment))
-        for signal in self.settings.changed, inputs.changed, self.live.changed:
+        for signal in self.settings.changed, self.live.changed:
             signal.connect(self._setting_changed)
+        inputs.changed.connect(self._input_changed)
         self.colors.changed.connect(workspace.recolor)
         workspace.scored.connect(self._add_scores)
 
@@ -101,6 +103,15 @@ class SegmentTab:
     def refresh(self) -> None:
         offer_layers(self.scored_layer, self.workspace.viewer, Labels, "any labels…")
         self.settings.suit(self.inputs.color)
+
+    def _input_changed(self, resized: bool) -> None:
+        """A size changes no cluster, so a live update for it keeps the classes."""
+        workspace = self.workspace
+        idle = not self.waiting and not workspace.runner.running(LABELLING)
+        if resized and self.live.value and idle and (run := workspace.run):
+            attempt(workspace, lambda: workspace.catch_up(self.inputs.given(run.given)))
+        else:
+            self._setting_changed()
 
     def _setting_changed(self) -> None:
         self.settings.suit(self.inputs.color)
@@ -138,6 +149,11 @@ class SegmentTab:
     def script(self) -> str:
         """Return a script that makes the current labels."""
         run = self.workspace.current()
+        for layer in run.needs:
+            if layer not in self.workspace.viewer.layers:
+                raise ValueError(
+                    f"The script would need the layer {layer.name}, which has been removed."
+                )
         return as_python(
             run.given.source,
             run.given.selection,

@@ -51,6 +51,13 @@ def _opened(layers: Sequence[Layer]) -> Opened | None:
     return notes[0] if all(current) else None
 
 
+def in_file_order(layers: list[Layer]) -> list[Layer]:
+    """Sort layers that are channels of one file, whose models must also suit the file itself."""
+    if len(layers) > 1 and _opened(layers):
+        return sorted(layers, key=lambda layer: layer.metadata[OPENED].channel or 0)
+    return layers
+
+
 def _stacked(channels: Sequence[Array], window: Window) -> Values:
     return np.stack(
         [read_window(channel, window[:-1]) for channel in channels[window[-1]]], axis=-1

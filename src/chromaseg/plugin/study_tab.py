@@ -126,12 +126,13 @@ class StudyTab:
     def save_model(self, path: Path) -> None:
         workspace = self.workspace
         workspace.current_model().save(path)
-        if workspace.run and workspace.run.origin.elsewhere:
-            workspace.run = replace(workspace.run, origin=Origin(file=str(Path(path).absolute())))
+        workspace.origin = replace(workspace.origin, file=str(Path(path).absolute()))
+        if workspace.run:
+            workspace.run = replace(workspace.run, origin=workspace.origin)
         workspace.said.emit(f"Saved {path}.", False)
 
     def load_model(self, path: Path) -> None:
-        self._adopt(load_model(path), Origin(file=str(Path(path).absolute())))
+        self._adopt(load_model(path), Origin(elsewhere=True, file=str(Path(path).absolute())))
 
     def _adopt(self, model: Model, origin: Origin) -> None:
         if self.inputs.layer is None:

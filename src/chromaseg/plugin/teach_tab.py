@@ -1,18 +1,23 @@
 """The tab that learns a model from painted strokes."""
 
 import math
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
-from chromaseg.classes import distinct_color
+from chromaseg.classes import PixelClass, distinct_color
+from chromaseg.jit import Floats
+from chromaseg.model import Model
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import button, choice, form, page, row, text
 from chromaseg.plugin.regions import strokes_on
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.source import to_world
 from chromaseg.plugin.workspace import Workspace
+from chromaseg.result import Result
 from chromaseg.search.teaching import teach
 
 _STROKES_FOR = "chromaseg_strokes_for"
@@ -20,11 +25,36 @@ _STROKES_FOR = "chromaseg_strokes_for"
 _LARGEST_CANVAS = 4096
 
 
+class _Lesson(NamedTuple):
+    """Ties a taught model to its strokes, however its classes are merged and renumbered later."""
+
+    points: Floats
+    layers: set[Any]
+    clusters: dict[int, int]
+    """One of the clusters of each painted label."""
+
+
+def _as_before(model: Model, before: Model, earlier: dict[int, PixelClass]) -> Model:
+    """Give a model the edits of the last. ``earlier`` has the class that each painted label was in."""
+    groups: dict[str, list[int]] = {}
+    labels, colors = dict[str, int](), dict[str, str]()
+    for entry in model.classes:
+        old = earlier.get(entry.label, entry)
+        groups.setdefault(old.name, []).extend(entry.clusters)
+        labels.setdefault(old.name, entry.label)
+        colors[old.name] = old.color
+    ignore = [entry.name for entry in before.classes if entry.ignored and entry.name in groups]
+    model = model.with_classes(groups, ignore=ignore, colors=colors, labels=labels)
+    suits = set(before.cleanup.classes) <= set(groups)
+    return replace(model, cleanup=before.cleanup) if suits else model
+
+
 class TeachTab:
     """Adds a layer to paint on, and teaches a model from it."""
 
     def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
         self.workspace, self.inputs = workspace, inputs
+        self._lessons: list[_Lesson] = []
         self.strokes = choice("Strokes", "The Labels layer that you have painted.")
         self.add_button = button(
             workspace,
@@ -87,10 +117,28 @@ class TeachTab:
             if layer is chosen or (owner and layer.metadata.get(_STROKES_FOR) == owner)
         ]
         strokes = strokes_on(layers, given.source)
-        taught = workspace.model.classes if workspace.model and workspace.origin.strokes else ()
-        names = {entry.label: entry.name for entry in taught if entry.label in strokes}
-        workspace.make(
-            given,
-            Origin(strokes=tuple(layer.name for layer in layers)),
-            lambda: teach(given.pixels(), strokes, names=names),
-        )
+        before, points = workspace.model, getattr(workspace.model, "points", None)
+        self._lessons = [lesson for lesson in self._lessons if lesson.points is points]
+        earlier: dict[int, PixelClass] = {}
+        if before and self._lessons and self._lessons[0].layers & {one.unique_id for one in layers}:
+            owners = {cluster: entry for entry in before.classes for cluster in entry.clusters}
+            earlier = {label: owners[own] for label, own in self._lessons[0].clusters.items()}
+        names = [entry.name for entry in earlier.values()]
+        unmerged = {
+            label: entry.name
+            for label, entry in earlier.items()
+            if label in strokes and names.count(entry.name) == 1
+        }
+
+        def work() -> Result:
+            result = teach(given.pixels(), strokes, names=unmerged)
+            model = result.model
+            clusters = {entry.label: entry.clusters[0] for entry in model.classes}
+            self._lessons.append(_Lesson(model.points, {one.unique_id for one in layers}, clusters))
+            return (
+                result.with_model(_as_before(model, before, earlier))
+                if before and earlier
+                else result
+            )
+
+        workspace.make(given, Origin(strokes=tuple(layers)), work)

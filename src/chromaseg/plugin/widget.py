@@ -7,7 +7,7 @@ from typing import Any
 import napari
 import numpy as np
 from magicgui.widgets import Container, PushButton, Widget
-from qtpy.QtCore import QCoreApplication
+from qtpy.QtCore import QCoreApplication, QTimer
 from qtpy.QtWidgets import QProgressBar, QTabWidget
 
 from chromaseg.measurements.overview import overview_of
@@ -26,6 +26,7 @@ from chromaseg.plugin.workspace import Workspace
 from chromaseg.segmentation import segment
 
 _ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px"
+_RECOUNT_DELAY_MS = 150
 _PREVIEW = (
     "Preview: zoomed out, the overlay is approximate. Scores and shares are at full resolution."
 )
@@ -94,9 +95,14 @@ class SegmentationWidget(Container[Widget]):
         self.runner.progressed.connect(self._show_progress)
         self.runner.failed.connect(self._failed)
         workspace.said.connect(self._say)
-        workspace.changed.connect(self._follow_zoom)
+        workspace.asked.connect(self._clear_error)
+        workspace.changed.connect(self._follow_layer)
         self.tabs.currentChanged.connect(self.refine.draw)
         events = napari_viewer.layers.events
+        self._layer_links: list[tuple[Any, Any]] = []
+        self._recount = QTimer(self.native)
+        self._recount.setSingleShot(True)
+        self._recount.timeout.connect(workspace.follow_painting)
         self._links = [
             (events.removed, self._removed),
             *(
@@ -133,6 +139,7 @@ class SegmentationWidget(Container[Widget]):
         while self.main.waiting:
             time.sleep(0.001)
             QCoreApplication.processEvents()
+        self.workspace.follow_painting()
         self.runner.wait(timeout)
 
     def cancel(self) -> None:
@@ -156,12 +163,16 @@ class SegmentationWidget(Container[Widget]):
 
     def _release(self) -> None:
         self.runner.cancel()
-        for signal, slot in self._links:
+        for signal, slot in *self._links, *self._layer_links:
             signal.disconnect(slot)
 
     def _say(self, message: str, error: bool) -> None:
         self.message.setText(message if len(message) < 600 else message[:600] + "…")
         self.message.setStyleSheet(_ERROR_STYLE if error else "")
+
+    def _clear_error(self) -> None:
+        if self.message.styleSheet():
+            self._say("", False)
 
     def _failed(self, message: str) -> None:
         self._say(message, True)
@@ -174,11 +185,22 @@ class SegmentationWidget(Container[Widget]):
         if progress is None:
             self.workspace.settle()
 
-    def _follow_zoom(self) -> None:
+    def _follow_layer(self) -> None:
+        for signal, slot in self._layer_links:
+            signal.disconnect(slot)
+        self._layer_links = []
         if (layer := self.workspace.layer) is not None and layer.multiscale:
-            layer.events.set_data.connect(self._mark_preview)
-            self._links = [*self._links[:4], (layer.events.set_data, self._mark_preview)]
+            self._layer_links = [(layer.events.set_data, self._mark_preview)]
+        elif layer is not None:  # Undoing a stroke only redraws.
+            self._layer_links = [
+                (layer.events[name], self._edited) for name in ("paint", "set_data")
+            ]
+        for signal, slot in self._layer_links:
+            signal.connect(slot)
         self._mark_preview()
+
+    def _edited(self) -> None:
+        self._recount.start(_RECOUNT_DELAY_MS)
 
     def _mark_preview(self) -> None:
         layer = self.workspace.layer

@@ -1,21 +1,18 @@
 """The state behind the dock: the current result, its layer, and the edits that can be undone."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from psygnal import Signal
 
 from chromaseg.image import ValueRange
-from chromaseg.labelled import Labelled
-from chromaseg.measurements.areas import area_rows
 from chromaseg.measurements.overview import Overview, overview_of
-from chromaseg.measurements.subject import WHOLE_IMAGE, Row, Subject, subject_of
+from chromaseg.measurements.subject import Row, Subject, subject_of
 from chromaseg.model import Model
-from chromaseg.pixels import Pixels, as_pixels
-from chromaseg.plugin.output import Colors, colormap, features, label_levels, layer_options
-from chromaseg.plugin.regions import Selection
+from chromaseg.plugin.output import Colors, colormap, features, layer_options
+from chromaseg.plugin.run import Input, Run, description_of, new_run, title_of, with_overview
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.scripting import Origin, new_layer
 from chromaseg.plugin.source import Layer, Source, levels_of
@@ -26,58 +23,6 @@ from chromaseg.tiles import Array
 LABELLING = "labelling"
 
 
-class Input(NamedTuple):
-    """What the user has chosen to work on."""
-
-    source: Source
-    selection: Selection
-    sizes: dict[str, float]
-    """Those that were entered, as the arguments of `layer_image`."""
-
-    def pixels(self, value_range: Any = None) -> Pixels:
-        return as_pixels(self.source.image(), mask=self.selection.mask, value_range=value_range)
-
-    def same_as(self, other: "Input") -> bool:
-        def state(one: Input) -> Any:
-            template = one.source.template
-            return (
-                [id(levels[0]) for levels in one.source.arrays],
-                one.source.channel_axis,
-                template.spatial_ndim,
-                template.spacing,
-                one.selection.state,
-            )
-
-        return bool(state(self) == state(other))
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """A result, with what it was made from and the arrays of its layer."""
-
-    given: Input
-    origin: Origin
-    result: Result
-    levels: list[Array]
-    sums: list[int]
-    """The fingerprint of the layer's data before anyone could paint on it."""
-    overview: Overview | None = None
-
-
-def _run(given: Input, origin: Origin, result: Result) -> Run:
-    levels = label_levels(given.source, result)
-    # The layer gets a copy, so that painting cannot disturb the scores that are being computed.
-    levels = [levels[0].copy()] if len(levels) == 1 and not result.pixels.lazy else levels
-    return Run(given, origin, result, levels, fingerprint(levels[0]))
-
-
-def _with_overview(run: Run) -> Iterator[Run]:
-    """Yield a run at once, for its layer, and again with its scores and areas."""
-    yield run
-    if not run.overview:
-        yield replace(run, overview=overview_of(subject_of(run.result)))
-
-
 class Workspace:
     """Makes results, shows each in a layer, and tells the parts of the dock."""
 
@@ -86,6 +31,8 @@ class Workspace:
     scored = Signal(str, object)
     said = Signal(str, bool)
     """A message, and whether it is an error."""
+    asked = Signal()
+    """The user has asked for something new."""
 
     def __init__(self, viewer: Any, runner: Runner) -> None:
         self.viewer, self.runner = viewer, runner
@@ -116,7 +63,7 @@ class Workspace:
         then: Callable[[], None] | None = None,
     ) -> None:
         """Make a result in the background, and show it."""
-        self._start(given.source, lambda: _with_overview(_run(given, origin, work())), then)
+        self._start(given.source, lambda: with_overview(new_run(given, origin, work())), then)
 
     def apply(
         self,
@@ -136,7 +83,7 @@ class Workspace:
         value_range = value_range or (run.result.value_range if run and same_image else None)
         self.make(
             given,
-            origin,
+            replace(origin, value_range=value_range),
             lambda: applied(model, model.check(given.pixels()), value_range),
             then,
         )
@@ -150,14 +97,41 @@ class Workspace:
         self.model = model
         self.changed.emit()
 
-        def work() -> Iterator[Run]:
-            result = run.result.with_model(model)
-            same = result.labels is run.result.labels
-            return _with_overview(
-                replace(run, result=result) if same else _run(run.given, run.origin, result)
-            )
+        painted = self._painting()
+        self._start(
+            run.given.source,
+            lambda: with_overview(run.edited(run.result.with_model(model), painted)),
+        )
 
-        self._start(run.given.source, work)
+    def catch_up(self, given: Input, then: Callable[[], None] | None = None) -> None:
+        """Call ``then`` once the layer shows the current model on the chosen image and regions."""
+        model, run = self.current_model(), self.run
+        if run and run.given.same_as(given) and run.result.model is model:
+            self._move(given.source)
+            self.follow_painting()
+            if then:
+                then()
+            return
+        if self.runner.running(LABELLING):
+            raise ValueError("The labels are still being made. Try again in a moment.")
+        if self.painted:
+            raise ValueError(
+                "The image, regions or pixel size have changed since you painted on the labels. "
+                "Change them back, or segment again."
+            )
+        origin = self.origin
+        if (
+            run
+            and run.given.source.layer is given.source.layer
+            and (origin.options or origin.strokes)
+        ):
+            # It was fitted on this image, whose pixel size is therefore the model's.
+            spacing = given.source.template.spacing
+            *self.history, model = (replace(one, spacing=spacing) for one in (*self.history, model))
+            origin = replace(origin, elsewhere=origin.elsewhere or not run.given.same_pixels(given))
+        else:
+            origin = Origin(file=origin.file, elsewhere=True)
+        self.apply(given, model, origin, then)
 
     def undo(self) -> None:
         if self.history:
@@ -205,42 +179,60 @@ class Workspace:
             self.changed.emit()
 
     @property
+    def shown_sums(self) -> list[int] | None:
+        """The fingerprint of what the layer shows."""
+        return None if self.layer is None else fingerprint(levels_of(self.layer)[0])
+
+    @property
     def painted(self) -> bool:
         """Whether the user has changed the current layer."""
         if self.run is None or self.layer is None:
             return False
-        data = levels_of(self.layer)[0]
-        return data is not self.run.levels[0] or fingerprint(data) != self.run.sums
-
-    def subject(self) -> Callable[[], Subject]:
-        """Return how to get what the layer shows, painting included, for a worker to measure."""
-        run, regions = self.current(), self.current().given.selection.regions
-        if self.layer is None or not self.painted:
-            return lambda: subject_of(run.result, regions=regions)
-        labels = run.given.source.from_layer(levels_of(self.layer)[0]).copy()
-        return lambda: subject_of(
-            run.result.pixels,
-            labels,
-            model=run.result.model,
-            regions=regions,
-            value_range=run.result.value_range,
+        return (
+            levels_of(self.layer)[0] is not self.run.levels[0] or self.shown_sums != self.run.sums
         )
+
+    def _painting(self) -> Array | None:
+        return levels_of(self.layer)[0].copy() if self.painted else None
+
+    def labels(self) -> Array:
+        """Return the labels as the layer shows them now, painting included."""
+        run, painted = self.current(), self._painting()
+        return run.result.labels if painted is None else run.given.source.from_layer(painted)
+
+    def subject(self, by_region: bool = True) -> Callable[[], Subject]:
+        """Return how to get what the layer shows, for a worker to measure."""
+        result, labels = self.current().result, self.labels()
+        regions = self.current().given.selection.regions if by_region else None
+        if labels is result.labels:
+            return lambda: subject_of(result, regions=regions)
+        return lambda: subject_of(
+            result.pixels,
+            labels,
+            model=result.model,
+            regions=regions,
+            value_range=result.value_range,
+        )
+
+    def follow_painting(self) -> None:
+        """Count the classes again if the layer has been painted on since they were counted."""
+        run = self.run
+        if not run or not run.overview or (sums := self.shown_sums) in (None, run.counted):
+            return
+        subject = self.subject(by_region=False)
+
+        def receive(painted: Overview) -> None:
+            if (now := self.run) and now.overview and now.levels is run.levels:
+                overview = now.overview._replace(areas=painted.areas)
+                self.run = replace(now, overview=overview, counted=sums)
+                self._show_areas()
+                self.changed.emit()
+
+        self.runner.start("counting", lambda: overview_of(subject()), receive)
 
     def class_rows(self) -> list[Row]:
-        """Return the measurements of the current classes over all frames, if they are known yet."""
-        run = self.run
-        if not run or not run.overview or self.model is not run.result.model:
-            return []
-        result = run.result
-        plane = replace(result.pixels, shape=result.pixels.shape[-result.pixels.spatial_ndim :])
-        pooled = Subject(
-            Labelled(plane, result.value_range, result.application.read, plane.lazy),
-            result.model,
-            None,
-        )
-        return area_rows(
-            pooled, [[(0, WHOLE_IMAGE, counted) for _, _, counted in run.overview.areas]]
-        )
+        """Return the measurements of the current classes, if they are known yet."""
+        return self.run.class_rows() if self.run and self.model is self.run.result.model else []
 
     def recolor(self, colors: Colors) -> None:
         self.colors = colors
@@ -257,15 +249,21 @@ class Workspace:
                 self._restyle(run)
             if not before or model.points is not before.result.model.points:
                 self.history = []
-            self.said.emit(" ".join([*run.result.notes, _description(run)]), False)
+            self.said.emit(" ".join([*run.result.notes, description_of(run)]), False)
         self.run, self.model, self.origin = run, model, run.origin
         if run.overview:
-            if self.layer is not None and not self.painted:
-                self.layer.features = features(model, self.class_rows())
-            fresh = not before or before.overview is not run.overview
+            self._show_areas()
+            fresh = not (
+                before and before.overview and before.overview.summary is run.overview.summary
+            )
             if fresh and len(run.overview.summary.tally.keys):
-                self.scored.emit(_title(run), scores_from(run.overview.summary))
+                self.scored.emit(title_of(run), scores_from(run.overview.summary))
+            self.follow_painting()
         self.changed.emit()
+
+    def _show_areas(self) -> None:
+        if self.layer is not None:
+            self.layer.features = features(self.current().result.model, self.current().class_rows())
 
     def _place(self, run: Run) -> None:
         """Update the widget's own layer if it is untouched and on the same image, or add one."""
@@ -274,7 +272,8 @@ class Workspace:
             before
             and layer is not None
             and before.given.source.layer is source.layer
-            and not self.painted
+            and (not self.painted or self.shown_sums == run.replaces)
+            and layer not in run.needs
         )
         if (
             ours
@@ -282,7 +281,8 @@ class Workspace:
             and [level.shape for level in levels_of(layer)] == [level.shape for level in run.levels]
         ):
             layer.data = run.levels if layer.multiscale else run.levels[0]
-            self._restyle(run, source.placement())
+            self._restyle(run)
+            self._move(source)
             if not layer.visible:
                 layer.visible = True
             return
@@ -299,38 +299,16 @@ class Workspace:
         else:
             self.viewer.add_layer(self.layer)
 
-    def _restyle(self, run: Run, placement: dict[str, Any] | None = None) -> None:
+    def _restyle(self, run: Run) -> None:
         assert self.layer is not None
         options = layer_options(run.given.source, run.result.model, self.colors)
         options["metadata"] = {**self.layer.metadata, **options["metadata"]}
         for name, value in options.items():
             setattr(self.layer, name, value)
-        for name, value in (placement or {}).items():
+
+    def _move(self, source: Source) -> None:
+        """Put the layer where its image is now."""
+        for name, value in source.placement().items() if self.layer is not None else ():
             own = getattr(self.layer, name)
             if not np.array_equal(getattr(own, "affine_matrix", own), value):
                 setattr(self.layer, name, value)
-
-
-def _title(run: Run) -> str:
-    """Name a run by what sets its scores apart from those of others."""
-    model = run.result.model
-    merged = f"→{len(model.classes)}" if len(model.classes) < model.k else ""
-    words = [f"{model.k}{merged} {model.metric} {model.representation}"]
-    if model.settings.smoothing:
-        words.append(f"smoothing {model.settings.smoothing:g}")
-    if run.result.application.plan.changes_labels:
-        words.append("cleaned up")
-    return ", ".join([*words, run.given.source.layer.name])
-
-
-def _description(run: Run) -> str:
-    pixels, (low, high) = run.result.pixels, run.result.value_range
-    kind = "RGB" if pixels.color else f"{pixels.channels} channel{'s' * (pixels.channels > 1)}"
-    if len(pixels.shape) > 2:
-        kind += ", a volume" if pixels.spatial_ndim == 3 else ", separate frames"
-    size = (
-        " × ".join(f"{size:.4g}" for size in pixels.spacing) + " µm"
-        if pixels.spacing
-        else "unknown"
-    )
-    return f"Read as {kind}, values {low:g}–{high:g}, pixel size {size}."

@@ -1,0 +1,192 @@
+"""Orders of work in the dock that must neither lose an edit nor leave an old number on show."""
+
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from dock import IMAGE, cells, run
+from oracles import BLUE, BROWN, WHITE, stripes
+
+import chromaseg
+
+
+def measured(widget, column="pixels"):
+    widget.measure.measure_button.native.click()
+    widget.wait()
+    return widget.measure.tables["classes"][column].tolist()
+
+
+def scripted(viewer, widget):
+    names = {"viewer": viewer}
+    exec(widget.main.script(), names)
+    return names["result"]
+
+
+def test_teaching_again_keeps_names_merges_and_clean_up(viewer, widget):
+    viewer.add_image(stripes(BROWN, (190, 140, 110), BLUE, WHITE, noise=3), rgb=True)
+    widget.teach.add_strokes()
+    strokes = widget.teach.strokes.value
+    for label in 1, 2, 3, 4:
+        strokes.data[5:25:8, 20 * label - 16 : 20 * label - 4] = label
+    widget.teach.teach()
+    widget.wait()
+    for label, name in enumerate(["DAB", "weak", "nuclei", "glass"], 1):
+        widget.classes.rename(f"class {label}", name)
+    widget.classes.merge("DAB", "weak")
+    widget.classes.ignore("glass")
+    widget.refine.min_size.value = 9
+    widget.wait()
+    for row in 27, 28:
+        strokes.data[row, 45:55] = 3
+        widget.teach.teach()
+        widget.wait()
+        assert measured(widget, "class") == ["DAB", "nuclei", "glass"]
+        assert cells(widget.classes.table, 3) == ["66.67%", "33.33%", "–"]
+        assert widget.result.model.cleanup.min_size == 9
+    strokes.name = "renamed"
+    np.testing.assert_array_equal(scripted(viewer, widget).labels, widget.layer.data)
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_moving_a_channel_in_the_list_changes_nothing(viewer, widget, tmp_path, from_file):
+    if from_file:
+        planes = np.moveaxis(IMAGE, -1, 0)
+        tifffile.imwrite(tmp_path / "a.tif", planes, imagej=True, metadata={"axes": "CYX"})
+        viewer.open(tmp_path / "a.tif", plugin="napari-chromaseg")
+    else:
+        viewer.add_image(IMAGE, channel_axis=-1)
+    run(widget)
+    centers = widget.result.model.centers
+    viewer.layers.move(0, 3)
+    assert measured(widget) == [600] * 3
+    if from_file:
+        run(widget)
+        np.testing.assert_array_equal(widget.result.model.centers, centers)
+
+
+def test_painting_is_counted_and_survives_merging_cleaning_and_undoing(viewer, widget, qtbot):
+    viewer.add_image(IMAGE, rgb=True)
+    layer = run(widget)
+    assert measured(widget) == [600] * 3
+    layer.data_setitem(tuple(np.indices((10, 20)).reshape(2, -1)), 3)
+    qtbot.waitUntil(lambda: cells(widget.classes.table, 3) == ["22.22%", "33.33%", "44.44%"])
+    assert not widget.measure.tables
+    widget.classes.merge("cluster 2", "cluster 3")
+    widget.wait()
+    assert measured(widget) == layer.features.pixels.tolist()[1:] == [400, 1400]
+    layer.data[29, 59] = 1
+    widget.refine.min_size.value = 5
+    widget.wait()
+    assert measured(widget) == [401, 1399]
+    for _ in range(2):
+        widget.workspace.undo()
+        widget.wait()
+    assert measured(widget) == [401, 600, 799]
+    assert list(viewer.layers)[1:] == [layer]
+
+
+def test_exports_hold_the_chosen_image_under_its_name(viewer, widget, tmp_path, monkeypatch):
+    viewer.add_image(IMAGE, name="A", rgb=True)
+    run(widget)
+    widget.image.value = viewer.add_image(stripes(BROWN), name="B", rgb=True)
+    monkeypatch.setattr(
+        "chromaseg.plugin.measure_tab.ask_to_save", lambda *given: tmp_path / given[2]
+    )
+    buttons = widget.measure.native.findChildren(type(widget.measure.measure_button.native))
+    next(button for button in buttons if button.text() == "Outlines…").click()
+    widget.wait()
+    (outline,) = json.loads((tmp_path / "B.geojson").read_text())["features"]
+    assert outline["properties"]["measurements"]["Pixels"] == 600
+
+
+def test_layers_that_serve_as_regions_are_kept(viewer, widget):
+    viewer.add_image(IMAGE, name="A", rgb=True)
+    widget.inputs.include.value = classes = run(widget)
+    widget.k.value = 2
+    assert run(widget) is not classes
+    assert classes.data.max() == 3
+    widget.measure.objects.value = True
+    measured(widget)
+    widget.inputs.include.value = objects = viewer.layers["A objects"]
+    measured(widget)
+    assert objects in viewer.layers
+
+
+def test_old_objects_do_not_hide_a_change(viewer, widget):
+    viewer.add_image(IMAGE, name="A", rgb=True)
+    layer, widget.measure.objects.value = run(widget), True
+    measured(widget)
+    assert not viewer.layers["A objects"].editable
+    widget.refine.min_size.value = 5
+    widget.wait()
+    assert (layer.visible, viewer.layers["A objects"].visible) == (True, False)
+    measured(widget)
+    assert len(viewer.layers) == 3
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_late_pixel_size_keeps_the_classes_and_stays_with_its_image(viewer, widget, live):
+    first = viewer.add_image(IMAGE, rgb=True)
+    widget.live.value = live
+    run(widget)
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    before = measured(widget, "area")
+    widget.inputs.pixel_size.value = 0.5
+    assert not widget.measure.tables
+    widget.wait()
+    assert measured(widget, "area") == [area / 4 for area in before]
+    result = scripted(viewer, widget)
+    assert (result.model.class_names[0], result.model.spacing) == ("DAB", (0.5, 0.5))
+    widget.image.value = viewer.add_image(IMAGE, rgb=True)
+    assert widget.inputs.pixel_size.value == 0
+    widget.image.value = first
+    assert widget.inputs.pixel_size.value == 0.5
+
+
+def test_a_volume_needs_its_z_step(viewer, widget):
+    viewer.add_image(np.stack([IMAGE] * 2), axis_labels=("z", "y", "x"), rgb=True)
+    widget.inputs.pixel_size.value = 0.5
+    assert run(widget) is None
+    assert "Z step" in widget.message.text()
+    widget.inputs.z_step.value = 8
+    run(widget)
+    assert measured(widget, "area") == [2400] * 3
+    assert scripted(viewer, widget).model.spacing == (8, 0.5, 0.5)
+
+
+def test_the_script_of_a_saved_model_on_another_image(viewer, widget, tmp_path):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.study.save_model(tmp_path / "m.json")
+    widget.image.value = viewer.add_image(IMAGE[:, ::-1].astype(np.uint16) * 16, rgb=True)
+    widget.main.settings.value_range.value = "0 4080"
+    widget.study.apply()
+    widget.wait()
+    expected = chromaseg.segment(IMAGE, 3).labels[:, ::-1]
+    np.testing.assert_array_equal(scripted(viewer, widget).labels, expected)
+
+
+def test_the_layer_follows_its_image_and_an_error_goes_once_it_is_mended(viewer, widget):
+    image = viewer.add_image(IMAGE, rgb=True)
+    layer = run(widget)
+    layer.data[0, 0], image.translate = 2, (5, 7)
+    widget.inputs.pixel_size.value = 2
+    widget.measure.measure_button.native.click()
+    assert "Change them back" in widget.message.text()
+    widget.inputs.pixel_size.value = 0
+    assert measured(widget) == [599, 601, 600]
+    assert (widget.message.text(), layer.translate.tolist()) == ("", [5, 7])
+
+
+def test_adopting_from_a_comparison_of_all_images_takes_the_one_clicked(viewer, widget):
+    viewer.add_image(IMAGE, name="A", rgb=True)
+    second = viewer.add_image(IMAGE[:, ::-1], name="B", rgb=True)
+    widget.compare.all_images.value = True
+    widget.compare.compare()
+    widget.wait()
+    assert widget.compare.gallery.item(35).text().endswith("B")
+    widget.compare.adopt(35)
+    widget.wait()
+    assert widget.workspace.run.given.source.layer is second
