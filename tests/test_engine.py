@@ -6,13 +6,14 @@ import pytest
 from sklearn.cluster import KMeans
 
 import chromaseg
-from chromaseg import Image, strays, survey
+from chromaseg import Image, fitting, strays, survey
 from chromaseg.engine import gamut, lookup
 from chromaseg.engine.lloyd import MANY_MEANS, descend
 from chromaseg.engine.reduce import Cloud, merged
 from chromaseg.engine.screen import make_screen
 from chromaseg.pixels import as_pixels
 from chromaseg.pool import gather
+from chromaseg.space import Space
 
 
 def distinct(image):
@@ -175,3 +176,31 @@ def test_tissue_on_much_glass_is_fitted_as_well_from_fewer_strays(ihc, monkeypat
 def test_one_pixel_of_another_direction_is_not_taken_for_none():
     ramp = np.linspace(0, 1, 250_000).reshape(500, 500, 1) * [0.9, 0.4, 0.2]
     assert np.bincount(chromaseg.segment(ramp, 2, metric="cosine").labels.ravel())[1] == 1
+
+
+def test_renumbering_clusters_gives_ties_to_the_new_first():
+    image = np.uint8([[0, 0, 100, 200, 200]])
+    pool = gather([as_pixels(image)], chromaseg.Settings(2))
+    backwards = np.array([[200 / 255], [0.0]])
+    ranked, labels = fitting._ranked_exactly(pool, Space(pool.settings, 1), backwards, None)
+    assert (ranked.centers.ravel().tolist(), labels.tolist()) == ([0, 200 / 255], [[1, 1, 1, 2, 2]])
+
+
+@pytest.mark.parametrize("k", [40, 80])
+def test_many_clusters_run_from_dark_to_light(ihc, k):
+    image = np.tile(ihc, (2, 2, 1))
+    result = chromaseg.segment(image, k)
+    np.testing.assert_array_equal(result.labels, result.model.predict(image))
+    labels, light = result.labels.ravel(), image.reshape(-1, 3) @ [0.2126, 0.7152, 0.0722]
+    assert (np.diff(np.bincount(labels, light)[1:] / np.bincount(labels)[1:]) > 0).all()
+
+
+def test_canberra_tells_small_densities_apart(ihc):
+    pale = 255 - (255 - ihc[:300, :300]) // 6
+    model = chromaseg.fit(pale, 4, metric="canberra", representation="od")
+    cloud = Cloud(model.space.points(pale.reshape(-1, 3).T.copy() / 255), np.ones(300 * 300))
+    before, after = (
+        descend(cloud, model.points[None].copy(), model.space.metric, 5, 1e-6, n)[0]
+        for n in (0, 50)
+    )
+    assert before < 1.005 * after

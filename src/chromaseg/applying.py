@@ -6,10 +6,10 @@ import numpy as np
 
 from chromaseg.cleanup import Plan, clean
 from chromaseg.engine.labelling import Labeller
+from chromaseg.engine.lookup import renumber
 from chromaseg.jit import Bytes, Values
 from chromaseg.notes import unclassified_notes
-from chromaseg.parallel import map_threads
-from chromaseg.pixels import NO_PIXELS, Block, jobs
+from chromaseg.pixels import NO_PIXELS, Block
 from chromaseg.tiles import (
     CHUNK_SIDE,
     Array,
@@ -37,14 +37,7 @@ class Application:
     def _classified(self, window: Window) -> tuple[Block, Bytes]:
         raw, prepared = self.view.read(window)
         labels = self.labeller.label(prepared)
-        if (table := self.class_of) is not None:
-            flat = labels.reshape(-1)
-            map_threads(
-                lambda part: table.take(flat[part], out=flat[part], mode="clip"),
-                jobs(len(flat), 1 << 16),
-                "Labelling",
-            )
-        return raw, labels
+        return raw, labels if self.class_of is None else renumber(labels, self.class_of)
 
     def read(self, window: Window) -> tuple[Block, Bytes]:
         """Return the pixels of a window and their labels."""

@@ -10,6 +10,7 @@ from chromaseg.classes import cluster_class
 from chromaseg.engine.kmeans import cluster
 from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.lloyd import nearest
+from chromaseg.engine.lookup import renumber
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.relocating import FEW_CLUSTERS
 from chromaseg.jit import Bytes, Floats
@@ -74,57 +75,78 @@ def _clustered(
     return _ranked(pool, centers[used], means[:-2].T, sizes[used], variances, len(weights)), costs
 
 
-def _fit_features(pool: Pool, space: Space, found: Survey) -> tuple[Space, _Ranked, Bytes | None]:
+def _fit_features(pool: Pool, space: Space) -> tuple[Space, Survey, _Ranked, Bytes | None]:
     """Cluster the surveyed colours in the space of the settings."""
+    found = survey(pool)
     colors = found.cloud()
     space, points = fit_space(space, *colors)
     ranked, costs = _clustered(pool, space, colors, points)
-    if space.plain or pool.settings.by_medians:
-        return space, ranked, None
+    if pool.settings.by_medians:
+        return space, found, ranked, None
     better, labels = second_look(pool, space, ranked.centers, colors, costs)
     if better:
         ranked = _clustered(pool, space, better, space.points(better.points), ranked.centers)[0]
-    return space, ranked, labels
+    return space, found, ranked, labels
 
 
-def _labels(space: Space, centers: Floats, member: Member) -> Bytes:
-    return Labeller(space, centers, member.prepared_range).label(member.prepared)
+def _fit_colors(pool: Pool, space: Space) -> tuple[Space, Survey, _Ranked, Bytes | None]:
+    """Likewise for plain Euclidean distance, where the survey's own clustering may do."""
+    settings = pool.settings
+    # Among many clusters, some stray nearly always changes the outcome.
+    found = survey(pool, direct := settings.k <= FEW_CLUSTERS)
+    clustering, labels = found.clustering, found.labels
+    if not (direct and found.stands(settings.k)):
+        k, p, seed, starts = settings.k, settings.p, settings.seed, settings.starts
+        clustering, labels = cluster(found.cloud(), k, space.metric, p, seed, starts, True), None
+    centers, sizes, costs, _ = clustering
+    samples = sum(len(sample.indices) for sample in found.samples)
+    # The centres are mean colours, and luminance takes at most about half of their variance.
+    variances = costs / sizes / min(2, pool.channels)
+    return space, found, _ranked(pool, centers, centers, sizes, variances, samples), labels
 
 
 def _tally(space: Space, centers: Floats, labels: Bytes | None, member: Member) -> Tally:
-    labels = _labels(space, centers, member) if labels is None else labels
+    if labels is None:
+        labels = Labeller(space, centers, member.prepared_range).label(member.prepared)
     counted = tally(member.raw, labels, len(centers) + 1, member.raw_range)
     counted = counted.rows(counted.keys > 0)
     return replace(counted, counts=np.ceil(counted.counts * member.weight).astype(np.int64))
+
+
+def _ranked_exactly(
+    pool: Pool, space: Space, centers: Floats, labels: Bytes | None
+) -> tuple[_Ranked, Bytes | None]:
+    """Order clusters by the luminance of all their pixels."""
+    doubtful = None
+    if (only := pool.only) and labels is None:
+        labeller = Labeller(space, centers, only.prepared_range)
+        if labeller.screens(only.prepared):
+            labels, doubtful = labeller.draft(only.prepared)
+            labeller.settled(only.prepared, labels, doubtful)
+        else:
+            labels = labeller.label(only.prepared)
+    exact = merge(list(pool.each(partial(_tally, space, centers, labels), "Ordering")))
+    exact = exact.rows(np.argsort(luminance(exact.means.T, pool.color), kind="stable"))
+    ranked = _Ranked(centers[exact.keys - 1], exact.means, exact.counts / exact.counts.sum(), True)
+    if np.array_equal(exact.keys - 1, range(len(centers))):
+        return ranked, labels
+    if not only or labels is None or doubtful is None:
+        return ranked, None
+    # A tie goes to the first centre, so the new order can change more than the numbers there.
+    table = np.zeros(256, np.uint8)
+    table[exact.keys] = range(1, len(exact.keys) + 1)
+    labeller = replace(labeller, centers=ranked.centers)
+    return ranked, labeller.settled(only.prepared, renumber(labels, table), doubtful)
 
 
 def fit_pool(pool: Pool) -> Fit:
     """Fit a model on a pool of images."""
     settings = pool.settings
     space = unfitted_space(settings, pool.channels, pool.scale.value_range)
-    # Among many clusters, some stray nearly always changes the outcome.
-    direct = space.plain and settings.k <= FEW_CLUSTERS
-    found = survey(pool, direct)
-    if direct and found.stands(settings.k):
-        centers, sizes, costs, _ = found.clustering
-        # The centres are mean colours, and luminance takes at most about half of their variance.
-        samples = sum(len(sample.indices) for sample in found.samples)
-        ranked = _ranked(
-            pool, centers, centers, sizes, costs / sizes / min(2, pool.channels), samples
-        )
-        labels = found.labels
-    else:
-        space, ranked, labels = _fit_features(pool, space, found)
-
-    centers, colors, shares, certain = ranked
-    if not certain or settings.smoothing:
-        if pool.only and labels is None:
-            labels = _labels(space, centers, pool.only)
-        exact = merge(list(pool.each(partial(_tally, space, centers, labels), "Ordering")))
-        exact = exact.rows(np.argsort(luminance(exact.means.T, pool.color), kind="stable"))
-        if not np.array_equal(exact.keys - 1, range(len(centers))):
-            centers, labels = centers[exact.keys - 1], None
-        colors, shares = exact.means, exact.counts / exact.counts.sum()
+    space, found, ranked, labels = (_fit_colors if space.plain else _fit_features)(pool, space)
+    if not ranked.certain or settings.smoothing:
+        ranked, labels = _ranked_exactly(pool, space, ranked.centers, labels)
+    centers, colors, shares, _ = ranked
 
     k, notes = len(centers), pool.notes
     if k < settings.k:

@@ -82,7 +82,7 @@ def segment(
         The incident light for optical density, in the image's values. By default full scale.
     starts : int, optional
         The number of k-means++ starts. By default 2 to 51, according to k and the settings. With
-        more than one, and k above 16, the best is improved by moving centres between clusters.
+        more than one, and k above 8, the best is improved by moving centres between clusters.
     seed : int, default 0
         The same image and seed give the same result on any number of threads.
 

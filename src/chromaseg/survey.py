@@ -17,6 +17,7 @@ from chromaseg.engine.kmeans import cluster, cluster_roughly
 from chromaseg.engine.levels import FEW_FEATURES
 from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud, joined
+from chromaseg.engine.relocating import FEW_CLUSTERS
 from chromaseg.jit import Bytes, Indices
 from chromaseg.metrics import METRICS
 from chromaseg.pool import Pool
@@ -93,7 +94,8 @@ def _sample_size(pool: Pool, plain: bool) -> int:
     Beside the slower labelling of a large image under other settings, more pixels cost little.
     """
     settings, k = pool.settings, pool.settings.k
-    count = 6000 * max(k, 4, 2 * k - 8) * (1 if plain or pool.count < 1 << 20 else 2)
+    count = 6000 * max(4, min(k, 12)) if k <= FEW_CLUSTERS else _MAX_SAMPLE
+    count *= 1 if plain or pool.count < 1 << 20 else 2
     many = pool.channels > FEW_FEATURES or (
         settings.by_medians and len(settings.feature_names(pool.channels)) > 3
     )

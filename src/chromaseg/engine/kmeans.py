@@ -10,7 +10,7 @@ from chromaseg.engine.clustering import Clustering, described
 from chromaseg.engine.levels import FEW_FEATURES, levels_of
 from chromaseg.engine.lloyd import MANY_MEANS, descend, nearest
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.relocating import FEW_CLUSTERS, all_in_use, swapped
+from chromaseg.engine.relocating import NO_SWAPS, all_in_use, swapped
 from chromaseg.engine.seeding import seed_centers
 from chromaseg.jit import Floats
 from chromaseg.metrics import Metric
@@ -107,7 +107,7 @@ def cluster(
         middle, fine = (_grouped(level, centers[0], metric, p) for level in (middle, fine))
     costs = improve(middle, closer, 30)
     centers = _best(centers, costs, 2, doubt / 3)
-    if k > FEW_CLUSTERS and starts > 1:
+    if k > NO_SWAPS and starts > 1:
         centers = swapped(middle, centers[:1], min(costs), metric, p, seed)
     elif len(centers) > 1:
         centers = _best(centers, improve(fine, 1e-3, 2), 1, 0)

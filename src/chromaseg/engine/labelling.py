@@ -17,6 +17,8 @@ from chromaseg.pixels import Block, jobs
 from chromaseg.space import Space
 
 _SCREEN_PIXELS = 1 << 19
+# With more centres, a table of colours is quicker than the screen.
+_MOST_SCREENED = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +62,19 @@ class Labeller:
     def _batches(self, count: int) -> list[slice]:
         return batches(count, max(self.space.channels, self.centers.shape[1]))
 
+    def screens(self, block: Block) -> bool:
+        """Whether a `draft` is the quickest way to label a block. Its doubts then cover every tie."""
+        k = len(self.centers)
+        return self.space.plain and not (k > _MOST_SCREENED and lookup.pays(block, k))
+
     def label(self, block: Block) -> Bytes:
         """Return the labels of a block."""
-        if not self.space.plain:
+        if not self.screens(block):
             return self._exact(block).reshape(block.shape)
-        labels, doubtful = self.draft(block)
+        return self.settled(block, *self.draft(block))
+
+    def settled(self, block: Block, labels: Bytes, doubtful: Indices) -> Bytes:
+        """Put the doubtful labels of a draft right, in place."""
         labels.reshape(-1)[doubtful] = self.label_at(block, doubtful)
         return labels
 

@@ -74,3 +74,10 @@ def label_by_color(block: Block, label_at: Callable[[Values], Bytes], labels: By
             own[new] = table[codes[new].astype(np.intp)] = label_at(new + part.start)
 
     map_threads(fill, jobs(len(rows), min(_JOB_PIXELS, max(1 << 15, len(rows) // 32))), "Labelling")
+
+
+def renumber(labels: Bytes, table: Bytes) -> Bytes:
+    """Replace each label by its entry in a table, in place."""
+    flat = labels.reshape(-1)
+    map_threads(lambda part: _look_up(flat[part], table, flat[part]), jobs(len(flat)), "Labelling")
+    return labels

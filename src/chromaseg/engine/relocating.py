@@ -14,7 +14,8 @@ from chromaseg.progress import report
 
 # Above this many clusters, every start is unlucky somewhere, and swaps do more than further starts.
 FEW_CLUSTERS = 16
-_SWAPS = 10
+# Up to this many, the starts are enough.
+NO_SWAPS = 8
 
 
 def swapped(
@@ -22,8 +23,8 @@ def swapped(
 ) -> Floats:
     """Move centres from the pairs that are cheapest to join into the costliest clusters."""
     k = best.shape[1]
-    count, found = k // 12, None
-    for luck in uniform(seed + 1, _SWAPS, 2, k):
+    count, found = max(1, k // 12), None
+    for luck in uniform(seed + 1, 10 if k > FEW_CLUSTERS else 3, 2, k):
         report("Clustering")
         found = found or described(cloud, best[0], metric, p)
         (_, sizes, totals, _), labels, costs = found
