@@ -373,17 +373,24 @@ def test_a_given_value_range_holds_under_a_saved_model(tmp_path):
     assert pixels_by(tmp_path / "out") == [600] * 3
 
 
-def test_a_hot_pixel_does_not_change_the_range_of_a_model(tmp_path):
+@pytest.mark.parametrize("name", ["hot.png", "hot.ome.tif"])
+def test_a_hot_pixel_does_not_change_the_range(tmp_path, name):
     image = twelve_bits()
     model = chromaseg.fit(image, 3, value_range=(0, 4095))
     image[0, 0] = 20_000
     save(tmp_path / "hot.png", image)
-    assert np.bincount(model.predict(chromaseg.read(tmp_path / "hot.png")).ravel()).tolist() == [
-        1,
-        599,
-        600,
-        600,
-    ]
+    tifffile.imwrite(tmp_path / "hot.ome.tif", image, metadata={"SignificantBits": 12})
+    study = chromaseg.segment_files(tmp_path / name, tmp_path / "out", model=model)
+    assert pixels_by(tmp_path / "out") == [599, 600, 600, 1]
+    assert ("outside the value range" in str(study.flagged)) == (name == "hot.ome.tif")
+
+
+def test_a_range_other_than_the_model_s_is_flagged(tmp_path):
+    model = chromaseg.fit(twelve_bits(), 3, value_range=(0, 4095))
+    save(tmp_path / "a.png", twelve_bits() * 16)
+    study = chromaseg.segment_files(tmp_path / "a.png", tmp_path / "out", model=model)
+    assert pixels_by(tmp_path / "out") == [600] * 3
+    assert "0–65535 of its file" in study.flagged["a.png"][0]
 
 
 def test_12_and_16_bit_files_share_a_model():
@@ -478,3 +485,60 @@ def test_a_comparison_of_nothing_fails(folder, tmp_path):
     assert "nope" in command(
         "compare", folder, "--metric", "nope", "--out", tmp_path / "out", status=2
     )
+
+
+def test_exclusions_are_found_for_several_folders_and_as_ome_zarr(tmp_path):
+    half = stripes((1,), (0,))[..., 0]
+    for name in "one/a", "two/b":
+        save(tmp_path / f"{name}.png", stripes(BROWN, WHITE, noise=2))
+    save(tmp_path / "holes" / "a.png", half)
+    for path in tmp_path / "holes" / "b.zarr", tmp_path / "all.zarr":
+        chromaseg.write_labels(path, half)
+    for place in "holes", "all.zarr":
+        out = tmp_path / f"out-{place[0]}"
+        chromaseg.segment_files(
+            [tmp_path / "one", tmp_path / "two"], out, 2, exclude=tmp_path / place
+        )
+        assert pixels_by(out, "image") == [600, 600]
+
+
+def test_label_images_beside_their_images_are_not_measured(tmp_path):
+    save(tmp_path / "in" / "a.png", stripes(BROWN, WHITE)[..., 0])
+    save(tmp_path / "in" / "a.tif", stripes((1,), (2,))[..., 0])
+    arguments = (
+        "segment",
+        tmp_path / "in",
+        "--regions",
+        tmp_path / "in",
+        "-k",
+        2,
+        "--out",
+        tmp_path / "out",
+    )
+    assert "label image of the other" in command(*arguments, status=2)
+    (tmp_path / "in" / "a.tif").rename(tmp_path / "in" / "a.png.tif")
+    command(*arguments)
+    assert pixels_by(tmp_path / "out", "image") == [1200]
+
+
+def test_clean_up_is_in_the_unit_of_the_images_under_an_uncalibrated_model(folder, tmp_path):
+    command("fit", folder, "--out", tmp_path / "m.json", "-k", 3, "--smoothing", 1)
+    options = "--pixel-size", 0.25, "--min-size", 10, "--value-range", 0, 256
+    command("segment", folder, "--model", tmp_path / "m.json", *options, "--out", tmp_path / "out")
+    report = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "objects below 10 µm²" in report
+    assert "range 0–256" in report
+
+
+def test_a_z_step_makes_slices_of_pages_but_not_of_time_points(tmp_path):
+    pages = np.stack([stripes(BROWN, WHITE)[..., 0]] * 5)
+    tifffile.imwrite(tmp_path / "pages.tif", pages, metadata=None)
+    tifffile.imwrite(tmp_path / "time.tif", pages, imagej=True, metadata={"axes": "TYX"})
+    study = chromaseg.segment_files(tmp_path, tmp_path / "out", 2, pixel_size=0.5, z_step=2)
+    assert pd.read_csv(tmp_path / "out" / "measurements.csv").area.tolist() == [1500, 1500]
+    assert "time series" in study.failed["time.tif"]
+
+
+def test_the_commonest_type_decides_in_a_mixed_folder(folder, tmp_path):
+    tifffile.imwrite(folder / "0.tif", stripes(BROWN).astype(np.uint16) * 16)
+    assert list(chromaseg.segment_files(folder, tmp_path / "out", 3).failed) == ["0.tif"]

@@ -23,7 +23,9 @@ def regions(path):
 
 
 @pytest.mark.parametrize("name", ["labels.png", "labels.tif", "labels.bmp"])
-@pytest.mark.parametrize("palette", [COLORS, INVERTING], ids=["colours", "inverting"])
+@pytest.mark.parametrize(
+    "palette", [COLORS, INVERTING, [0] * 768], ids=["colours", "inverting", "blank"]
+)
 def test_a_table_of_display_colours_does_not_change_the_numbers(tmp_path, name, palette):
     indexed(tmp_path / name, LABELS, palette)
     assert np.array_equal(regions(tmp_path / name), LABELS)

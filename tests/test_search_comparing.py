@@ -7,6 +7,7 @@ from skimage.metrics import variation_of_information
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 import chromaseg
+from chromaseg.search.agreement import overlaps
 
 IMAGE = samples.astronaut()[::8, ::8]
 REFERENCE = np.digitize(IMAGE[..., 0], [20, 90, 190])
@@ -107,3 +108,10 @@ def test_the_summary_goes_by_mean_rank_and_never_by_mse():
 def test_best_rows_follow_the_direction_of_each_score():
     table = TABLE.drop(columns="image").iloc[2:]
     assert chromaseg.best_rows(table) == {"intra": 3, "inter": 4, "mse": 2, "snr": 2}
+
+
+def test_a_mask_does_not_turn_unpainted_pixels_into_background(ihc):
+    reference = np.zeros((100, 100), np.uint8)
+    reference[10:20, 10:20], reference[10:20, 80:90] = 1, 2
+    result = chromaseg.segment(ihc[:100, :100], mask=np.indices((100, 100))[1] < 50)
+    assert overlaps(result.labelled(), reference).sum() == 100

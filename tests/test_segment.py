@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import warnings
 
 import dask.array as da
 import numpy as np
@@ -269,3 +270,10 @@ def test_a_watcher_can_cancel(ihc):
     with chromaseg.watch(cancel), pytest.raises(KeyboardInterrupt):
         segment(ihc)
     assert segment(ihc).labels.all()
+
+
+@pytest.mark.parametrize("k", [4, "auto"])
+def test_smoothing_makes_no_classes_in_one_colour(k):
+    with warnings.catch_warnings(action="ignore", category=chromaseg.ChromasegWarning):
+        result = chromaseg.segment(np.full((200, 200, 3), 200, np.uint8), k, smoothing=1)
+    assert (result.model.k, result.labels.min(), result.labels.max()) == (1, 1, 1)

@@ -190,3 +190,100 @@ def test_adopting_from_a_comparison_of_all_images_takes_the_one_clicked(viewer, 
     widget.compare.adopt(35)
     widget.wait()
     assert widget.workspace.run.given.source.layer is second
+
+
+def test_napari_s_undo_does_not_bring_old_labels_back(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    layer = run(widget)
+    layer.mode = "paint"
+    layer.paint((5, 50), 1)
+    widget.classes.merge("cluster 1", "cluster 2")
+    widget.wait()
+    layer.undo()
+    assert (layer.data.max(), layer.mode) == (2, "paint")
+
+
+def test_a_model_that_does_not_suit_the_image_is_still_the_current_one(viewer, widget, tmp_path):
+    chromaseg.fit(IMAGE, 2).save(tmp_path / "m.json")
+    viewer.add_image(IMAGE[..., 0])
+    run(widget)
+    widget.study.load_model(tmp_path / "m.json")
+    widget.wait()
+    assert "3 channel(s)" in widget.message.text()
+    assert (widget.workspace.model.k, widget.result) == (2, None)
+
+
+def test_live_refits_only_for_a_real_change(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.inputs.include.value = viewer.add_shapes([[(0, 0), (9, 60)]], shape_type="rectangle")
+    widget.live.value = True
+    widget.wait()
+    widget.classes.rename("cluster 1", "DAB")
+    widget.main.settings.value_range.native.editingFinished.emit()
+    for size in 1, 2:
+        widget.inputs.pixel_size.value = size
+    widget.wait()
+    assert (widget.result.model.class_names[0], widget.result.pixels.spacing) == ("DAB", (2, 2))
+    widget.inputs.include.value = None
+    widget.wait()
+    assert widget.layer.data.all()
+
+
+def test_an_entered_range_holds_for_every_button_until_it_is_cleared(viewer, widget):
+    viewer.add_image(IMAGE.astype(np.uint16) * 4, rgb=True)
+    widget.teach.add_strokes()
+    widget.teach.strokes.value.data[5, 5:55:20] = 1, 2, 3
+    ranges, field = [], widget.main.settings.value_range
+    for text, press in (
+        ("0 4095", widget.teach.teach),
+        ("0 2000", widget.study.apply),
+        ("", widget.study.apply),
+    ):
+        field.value = text
+        press()
+        widget.wait()
+        ranges.append(widget.result.value_range[1])
+    assert ranges == [4095, 2000, 4095]
+
+
+def test_strokes_stay_with_their_image(viewer, widget):
+    first = viewer.add_image(IMAGE, rgb=True)
+    widget.teach.add_strokes()
+    strokes = widget.teach.strokes.value
+    widget.image.value = viewer.add_image(IMAGE[:, ::-1], rgb=True)
+    assert widget.teach.strokes.value is None
+    widget.image.value = first
+    assert widget.teach.strokes.value is strokes
+
+
+def test_an_export_waits_for_the_labels_and_outlasts_a_measurement(viewer, widget, tmp_path):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.k.value = 2
+    widget.segment()
+    widget.measure.export_table(tmp_path / "a.csv")
+    widget.measure.measure()
+    widget.wait()
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 1 + 2
+
+
+def test_edits_in_place_of_the_image_and_of_regions_are_followed(viewer, widget):
+    image = viewer.add_image(IMAGE.copy(), rgb=True)
+    widget.inputs.include.value = shapes = viewer.add_shapes(
+        [[(0, 0), (10, 60)]], shape_type="rectangle"
+    )
+    run(widget)
+    image.data[:, :20] = WHITE
+    assert measured(widget) == [0, 200, 400]
+    shapes.data = [np.array(shapes.data[0]) * (2, 1)]
+    assert not widget.measure.tables
+
+
+def test_paint_outside_the_regions_is_not_exported(viewer, widget, tmp_path):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.inputs.exclude.value = viewer.add_shapes([[(0, 0), (10, 60)]], shape_type="rectangle")
+    run(widget).data[:, :10] = 9
+    widget.measure.export_labels(tmp_path / "a.tif")
+    widget.wait()
+    assert (tifffile.imread(tmp_path / "a.tif") == 9).sum() == 200
+    assert cells(widget.classes.table, 3)[-1] == "16.67%"

@@ -1,6 +1,7 @@
 """A model bound to one image: the final labels of any window, the same for any tiling."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from chromaseg.engine.lookup import renumber
 from chromaseg.jit import Bytes, Values
 from chromaseg.notes import unclassified_notes
 from chromaseg.pixels import NO_PIXELS, Block
+from chromaseg.ranges import beyond, evidence
 from chromaseg.tiles import (
     CHUNK_SIDE,
     Array,
@@ -58,14 +60,23 @@ class Application:
         return self.read(window)[1]
 
     def checked_labels(self) -> tuple[Array, tuple[str, ...]]:
-        """Return `labels` and, for an image in memory, a note if many are unclassified."""
+        """Return `labels` and, for an image in memory, notes on its range and on unclassified pixels."""
         pixels = self.view.pixels
         if pixels.lazy:
             return self.labels(), ()
         block, labels = self.read(whole(pixels.shape))
         if not block.count:
             raise ValueError(NO_PIXELS)
-        return labels, unclassified_notes(block.count - int(np.count_nonzero(labels)), block.count)
+        missed = block.count - int(np.count_nonzero(labels))
+        return labels, (*self.range_notes(), *unclassified_notes(missed, block.count))
+
+    def range_notes(self) -> tuple[str, ...]:
+        """Return a note if an image in memory has values outside a range that was stated for it."""
+        pixels = self.view.pixels
+        if pixels.lazy or not pixels.stated_range:
+            return ()
+        note = beyond(self.view.value_range, evidence(pixels, pixels.read))
+        return (note,) if note else ()
 
     def labels(self) -> Array:
         """Return all the labels: computed for an image in memory, as a dask array for a lazy one."""
@@ -73,9 +84,13 @@ class Application:
         if not pixels.lazy:
             return self.fetch(whole(pixels.shape))
         shape = pixels.shape
-        chunks: tuple[object, ...] = (1,) * (len(shape) - 2) + (CHUNK_SIDE,) * min(2, len(shape))
+        chunks: tuple[Any, ...] = (1,) * (len(shape) - 2) + (CHUNK_SIDE,) * min(2, len(shape))
         if is_dask(data := pixels.image.data):
             chunks = tuple(c for axis, c in enumerate(data.chunks) if axis != pixels.channel_axis)
+        if self.plan.changes_labels and pixels.spatial_ndim == 3:
+            # Each chunk cleans its whole margin, which would be most of the work for a thin one.
+            depth = max(self.plan.margin, int(np.max(chunks[-3])))
+            chunks = (*chunks[:-3], depth, *chunks[-2:])
         return as_dask(Windowed(shape, np.dtype(np.uint8), self.fetch), chunks)
 
 

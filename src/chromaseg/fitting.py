@@ -126,6 +126,9 @@ def _ranked_exactly(
         else:
             labels = labeller.label(only.prepared)
     exact = merge(list(pool.each(partial(_tally, space, centers, labels), "Ordering")))
+    if len(exact.keys) > 1 and not (exact.squares.any() or np.ptp(exact.means, axis=0).any()):
+        # The image is one colour, in which only the rounding of a filter has made differences.
+        return _Ranked(centers[exact.keys[:1] - 1], exact.means[:1], np.ones(1), True), None
     exact = exact.rows(np.argsort(luminance(exact.means.T, pool.color), kind="stable"))
     ranked = _Ranked(centers[exact.keys - 1], exact.means, exact.counts / exact.counts.sum(), True)
     if np.array_equal(exact.keys - 1, range(len(centers))):

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -176,5 +176,8 @@ def stream(job: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]
             running.extend(submit(item) for item in itertools.islice(waiting, 1))
             yield result
     finally:
-        for future in running:
-            future.cancel()
+        started = [future for future in running if not future.cancel()]
+        # Nothing may still be writing when the caller goes on. If it is the garbage collector that
+        # ends this within one of the jobs, that job must not wait for itself.
+        if not client and _threads_available() > 1:
+            wait(started)

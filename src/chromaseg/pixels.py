@@ -293,7 +293,7 @@ def with_sizes(
         return None if unknown else sizes
     if unknown and len(sizes) == 3:
         raise ValueError(
-            "This image is a volume without a calibration, so it needs both the pixel size and the "
+            "This image is a volume without a full calibration, so it needs both the pixel size and the "
             "Z step (--z-step)."
         )
     return sizes

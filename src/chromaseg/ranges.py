@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 from chromaseg.image import ValueRange
 from chromaseg.pixels import Block, Pixels
 
 _DEPTHS = (8, 10, 12, 14, 16)
 _FIXED = {"uint8": (0.0, 255.0), "bool": (0.0, 1.0)}
-# All that a type can hold says nothing of the camera. One hot pixel makes a file seem to use it.
-_WHOLE = _FIXED | {"uint16": (0.0, 65535.0)}
 # Arithmetic on an image of 0-1 floats may end a hair outside that.
 _ROUNDING = 1e-5
 
@@ -55,11 +54,10 @@ def _union(ranges: Sequence[ValueRange]) -> ValueRange | None:
 
 
 def settle(images: Sequence[Evidence]) -> Scale:
-    """Settle one value range for all the images that have the type of the first."""
-    dtype = images[0].dtype
+    """Settle one value range for all the images of the commonest type."""
+    dtype = mode(image.dtype for image in images)
     images = [image for image in images if image.dtype == dtype]
-    if known := [image.stated for image in images if image.stated]:
-        stated = _WHOLE[dtype] if _WHOLE.get(dtype) in known else known[0]
+    if stated := next((image.stated for image in images if image.stated), None):
         full_scales = [_FIXED[dtype]] if dtype in _FIXED else [(0, 2**n - 1) for n in range(1, 33)]
         return Scale(stated, dtype, stated in full_scales)
     low, high = _union([image.extent for image in images if image.extent]) or (0.0, 0.0)
@@ -75,7 +73,7 @@ def settle(images: Sequence[Evidence]) -> Scale:
 def range_for(scale: Scale, image: Evidence) -> ValueRange:
     """Return the range of an image that puts it on the same footing as a model's images."""
     if image.dtype == scale.dtype:
-        restated = image.stated and scale.certain and image.stated != _WHOLE.get(image.dtype)
+        restated = image.stated and scale.certain and image.stated != _FIXED.get(image.dtype)
         return image.stated if image.stated and restated else scale.value_range
     own = settle([image])
     if scale.certain and (own.certain or image.stated):

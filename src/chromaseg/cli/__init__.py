@@ -169,7 +169,7 @@ def fit(
     with running(scheduler):
         _refuse_to_replace(overwrite, out)
         fitted = o.recipe_from(values).make(
-            find_inputs(paths, [regions, exclude]), o.opener_from(values), failed
+            find_inputs(paths, None, [regions, exclude]), o.opener_from(values), failed
         )
         _save(fitted.model, fitted.notes, out)
     report_failures(failed)
@@ -249,7 +249,7 @@ def compare(
             representations=_listed(representation),
             **options,
         )
-        for entry in find_inputs(paths, [out, regions, exclude, reference]):
+        for entry in find_inputs(paths, out, [regions, exclude, reference]):
             try:
                 pixels, truth = opener.pixels(entry), sidecar(reference, entry)
                 for note in pixels.image.notes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ _ORIENTATIONS = {
     7: (True, "YX"),
     8: (True, "Y"),
 }
+_HOT_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,16 +94,21 @@ def arrange(
     )
 
 
+def exceeds(values: NDArray[Any], bits: int) -> bool:
+    """Whether an image needs more than so many bits. A few hot pixels do not count."""
+    return bool(np.count_nonzero(values >= 2**bits) > _HOT_SHARE * values.size)
+
+
 def full_16_bit_range(values: NDArray[np.generic]) -> ValueRange | None:
     """Return the range of a 16-bit picture, unless it may hold a camera's 12 or 14 bits."""
-    return (0, 65535) if values.dtype == np.uint16 and int(values.max()) >= 2**14 else None
+    return (0, 65535) if values.dtype == np.uint16 and exceeds(values, 14) else None
 
 
 def numbers_behind(palette: NDArray[np.uint8]) -> bool:
     """Whether a label image with this palette has its numbers in the indices, not in the greys shown.
 
-    That is so under ImageJ's inverting table, and under colours that begin with black for 0.
+    That is so under a blank table, ImageJ's inverting one, and colours that begin with black for 0.
     """
     if (palette == palette[:, :1]).all():
-        return np.array_equal(palette[:, 0], range(255, -1, -1))
+        return not palette.any() or np.array_equal(palette[:, 0], range(255, -1, -1))
     return not palette[0].any()

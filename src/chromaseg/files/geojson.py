@@ -52,7 +52,8 @@ def write_geojson(
     """
     if len(labels.shape) != 2 or not all(labels.shape) or labels.dtype != np.uint8:
         raise ValueError(
-            f"GeoJSON holds one plane of uint8 labels, not {labels.dtype} of shape {labels.shape}."
+            f"Outlines need one plane of uint8 labels, and these are {labels.dtype} of shape "
+            f"{labels.shape}. For a stack, save the labels instead."
         )
     if not all(1 <= label <= 255 and label in colors for label in names):
         raise ValueError("Each named label must be from 1 to 255, and have a colour.")

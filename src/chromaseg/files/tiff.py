@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import TiffFile, TiffPageSeries
 
-from chromaseg.files.arranging import arrange, full_16_bit_range
+from chromaseg.files.arranging import arrange, exceeds, full_16_bit_range
 from chromaseg.files.calibration import from_density, micrometres
 from chromaseg.files.limits import blame, check_memory, fits_memory
 from chromaseg.files.tiff_index import check_size, index_level, page_axes
@@ -73,7 +73,7 @@ def read_tiff(path: Path, labels: bool) -> Image:
     bits = min(max(8, colours.bits), int(ome.get("SignificantBits", 64)))
     narrow = base.dtype.kind == "u" and 0 < bits < 8 * base.dtype.itemsize
     value_range: ValueRange | None = None
-    if narrow and (lazy or image.data.max() < 2**bits):
+    if narrow and (lazy or not exceeds(image.data, bits)):
         value_range = 0, 2**bits - 1
     elif colours.rgb and not lazy:
         value_range = full_16_bit_range(image.data[..., :3])

@@ -22,15 +22,17 @@ def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list
 
     peaks = np.argwhere((depth == maximum_filter(depth, 3)) & inside)
     peaks = peaks[np.argsort(-depth[tuple(peaks.T)], kind="stable")]
-    centers = list(peaks[:1])  # A thin ring has none.
+    centers, chosen = list(peaks[:1]), peaks.T.copy()  # A thin ring has none.
     for peak in peaks[1:]:
-        distances = np.linalg.norm((np.array(centers) - peak) * pixel, axis=1)
+        steps = (chosen[:, : len(centers)] - peak[:, None]) * pixel[:, None]
+        distances = np.sqrt((steps * steps).sum(axis=0))
         if distances.min() < apart:
             continue
         nearest, height = centers[distances.argmin()], depth[tuple(peak)]
         line = np.linspace(peak, nearest, 2 * np.abs(peak - nearest).max() + 1)
         dip = height - map_coordinates(depth, line.T, order=1).min()
         if dip > max(_NECK_SHARE * height, _NECK_PIXELS * pixel.min()):
+            chosen[:, len(centers)] = peak
             centers.append(peak)
     return centers
 

@@ -167,8 +167,9 @@ class ClassTable:
                 ignored,
             ]
             rows.append(cells)
-        if 0 in shares:
-            rows.append([Cell(content) for content in ("0", "", UNCLASSIFIED, shares[0], "")])
+        for label in sorted(set(shares) - {entry.label for entry in classes}):
+            title = "painted" if label else UNCLASSIFIED
+            rows.append([Cell(content) for content in (str(label), "", title, shares[label], "")])
         set_cells(self.table, rows, (self.table.currentRow(), _NAME) if typing else None)
         self.table.blockSignals(False)
         self._enable()

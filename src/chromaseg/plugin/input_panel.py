@@ -30,6 +30,8 @@ class InputPanel:
 
     changed = Signal(bool)
     """Carries whether it is only a size that has changed."""
+    redrawn = Signal()
+    """A chosen layer of regions has been edited."""
 
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
@@ -72,9 +74,17 @@ class InputPanel:
     def _edited(self, resized: bool) -> None:
         if self.layer is not None:
             entered = self.stack.value, self.pixel_size.value, self.z_step.value
-            self._entered[self.layer.unique_id] = entered
+            for layer in self.layer, *self.channels.value:
+                self._entered[layer.unique_id] = entered
+        for layer in self.include.value, self.exclude.value:
+            if layer is not None:
+                layer.events["paint" if "paint" in layer.events else "data"].connect(self._drawn)
         self._note()
         self.changed.emit(resized)
+
+    def _drawn(self, event: Any) -> None:
+        if event.source in (self.include.value, self.exclude.value):
+            self.redrawn.emit()
 
     def _note(self) -> None:
         self.fold.note(

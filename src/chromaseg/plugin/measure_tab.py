@@ -143,10 +143,12 @@ class MeasureTab:
         layout: Any = self.native.widget().layout()  # type: ignore[union-attr]
         layout.setStretch(1, 1)
         self._measured: Any = None
+        self._outlined: Any = None
         self._layer: tuple[Layer, Any] | None = None
         self.shown.changed.connect(self._fill)
         workspace.changed.connect(self._expire)
         inputs.changed.connect(self._clear)
+        inputs.redrawn.connect(self._clear)
 
     def _saver(
         self, title: str, tooltip: str, suffix: str, kinds: str, save: Callable[[Path], None]
@@ -161,9 +163,14 @@ class MeasureTab:
 
     def _expire(self) -> None:
         """Numbers and objects never outlive the labels that they describe."""
+        if not self.tables and not self._outlined:
+            return
         run = self.workspace.run
-        if self.tables and (not run or (run.result, self.workspace.shown_sums) != self._measured):
+        shown = run and (run.result, self.workspace.shown_sums)
+        if shown != self._measured:
             self._clear()
+        if self._outlined and shown != self._outlined:
+            self._outlined = None
             if run and (stale := self._own_layer(run)) is not None:
                 stale.visible = False
                 if self.workspace.layer is not None:
@@ -186,31 +193,43 @@ class MeasureTab:
         run = self.workspace.run
         self.workspace.catch_up(self.inputs.given(run.given if run else None), then)
 
-    def measure(self, then: Callable[[], None] | None = None) -> None:
+    def measure(self, then: Callable[[Run, Tables], None] | None = None) -> None:
         """Measure in the background. The outcome is in ``tables``."""
 
+        workspace, with_objects = (
+            self.workspace,
+            self.objects.value or self.shown.value == "objects",
+        )
+
         def start() -> None:
-            work = partial(
-                _measure,
-                self.workspace.subject(),
-                self.objects.value or self.shown.value == "objects",
+            receive = partial(self._receive, workspace.current(), workspace.shown_sums, then)
+            # A measurement that is to be saved has a lane of its own, where no other cancels it.
+            lane = f"measuring {id(then)}"
+            workspace.runner.start(
+                lane, partial(_measure, workspace.subject(), with_objects), receive
             )
-            measured = self.workspace.current().result, self.workspace.shown_sums
-            self.workspace.runner.start("measuring", work, partial(self._receive, measured, then))
 
         self._up_to_date(start)
 
     def _receive(
-        self, measured: Any, then: Callable[[], None] | None, outcome: tuple[Tables, Values | None]
+        self,
+        run: Run,
+        sums: list[int] | None,
+        then: Callable[[Run, Tables], None] | None,
+        outcome: tuple[Tables, Values | None],
     ) -> None:
-        if not (run := self.workspace.run) or run.result is not measured[0]:
-            return
-        self.tables, self._measured = outcome[0], measured
-        self._fill()
-        if (image := outcome[1]) is not None:
-            self._show_objects(run, image)
+        tables, image = outcome
+        if self.workspace.run and self.workspace.run.result is run.result:
+            self.tables, self._measured = tables, (run.result, sums)
+            self._fill()
+            if image is not None:
+                self._show_objects(run, image)
+            elif "objects" in tables:
+                self.workspace.said.emit(
+                    "The objects of a slide are listed, but get no layer.", False
+                )
         if then:
-            then()
+            then(run, tables)
 
     def _show_objects(self, run: Run, image: Values) -> None:
         workspace, source = self.workspace, run.given.source
@@ -225,7 +244,7 @@ class MeasureTab:
         )
         workspace.viewer.add_layer(layer)
         layer.editable = False
-        self._layer = layer, _state(layer, run)
+        self._layer, self._outlined = (layer, _state(layer, run)), self._measured
         if workspace.layer is not None:
             workspace.layer.visible = False
             advice = f"To correct an object, paint on {workspace.layer.name} and measure again."
@@ -256,9 +275,11 @@ class MeasureTab:
     def export_table(self, path: Path) -> None:
         """Measure afresh, and save the table that is shown."""
 
-        def write() -> None:
-            table = self.tables[self.shown.value].copy()
-            table.insert(0, "image", self.workspace.current().given.source.layer.name)
+        shown = self.shown.value
+
+        def write(run: Run, tables: Tables) -> None:
+            table = tables[shown].copy()
+            table.insert(0, "image", run.given.source.layer.name)
             self._write(path, partial(write_csv, path, table))
 
         self.measure(write)
@@ -267,7 +288,7 @@ class MeasureTab:
         def write() -> None:
             result, labels = self.workspace.current().result, self.workspace.labels()
             like, colors = described(result.pixels), label_colors(result.model.classes)
-            self._write(path, partial(write_labels, path, labels, like=like, colors=colors))
+            self._write(path, lambda: write_labels(path, labels(), like=like, colors=colors))
 
         self._up_to_date(write)
 
@@ -285,7 +306,7 @@ class MeasureTab:
         def write() -> None:
             model, labels = self.workspace.current_model(), self.workspace.labels()
             self._write(
-                path, partial(write_outlines, path, labels, model.classes, model.cleanup.classes)
+                path, lambda: write_outlines(path, labels(), model.classes, model.cleanup.classes)
             )
 
         self._up_to_date(write)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
 from chromaseg.classes import distinct_color, rgb_of
@@ -14,7 +15,7 @@ from chromaseg.engine.sampling import LOAD_BYTES
 from chromaseg.measurements.subject import Row
 from chromaseg.model import Model
 from chromaseg.plugin.reader import LONGEST_SINGLE_SCALE
-from chromaseg.plugin.source import Source
+from chromaseg.plugin.source import Layer, Source, levels_of
 from chromaseg.result import Result
 from chromaseg.tiles import Array, strided_pyramid
 
@@ -94,6 +95,50 @@ def layer_options(source: Source, model: Model, colors: Colors) -> dict[str, Any
         "features": features(model),
         "metadata": {"chromaseg": settings},
     }
+
+
+def new_layer(source: Source, levels: list[Array], model: Model, colors: Colors) -> Labels:
+    data = levels if len(levels) > 1 else levels[0]
+    options = layer_options(source, model, colors) | source.placement()
+    return Labels(data, multiscale=len(levels) > 1, name=f"{source.layer.name} classes", **options)
+
+
+def insert(viewer: Any, layer: Layer, source: Source) -> None:
+    """Add a layer on top, or else under the one in which the user is drawing, which stays in hand."""
+    layers, active = viewer.layers, viewer.layers.selection.active
+    if active is None or active.mode == "pan_zoom":
+        viewer.add_layer(layer)
+        return
+    layers.insert(max(layers.index(active), layers.index(source.layers[-1]) + 1), layer)
+    layers.selection.active = active
+
+
+def refill(layer: Layer, levels: list[Array]) -> bool:
+    """Show other labels in a layer, if they have the same shapes."""
+    if [level.shape for level in levels_of(layer)] != [level.shape for level in levels]:
+        return False
+    layer.data = levels if layer.multiscale else levels[0]
+    if layer.editable:  # This clears napari's own undo, whose strokes would bring old labels back.
+        mode, layer.editable = layer.mode, False
+        layer.editable, layer.mode = True, mode
+    if not layer.visible:
+        layer.visible = True
+    return True
+
+
+def restyle(layer: Layer, source: Source, model: Model, colors: Colors) -> None:
+    options = layer_options(source, model, colors)
+    options["metadata"] = {**layer.metadata, **options["metadata"]}
+    for name, value in options.items():
+        setattr(layer, name, value)
+
+
+def move(layer: Layer, source: Source) -> None:
+    """Put a layer where its image is now."""
+    for name, value in source.placement().items():
+        own = getattr(layer, name)
+        if not np.array_equal(getattr(own, "affine_matrix", own), value):
+            setattr(layer, name, value)
 
 
 def object_features(table: pd.DataFrame, count: int) -> pd.DataFrame:

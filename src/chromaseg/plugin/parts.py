@@ -62,6 +62,12 @@ def choice(label: str, tooltip: str, choices: Sequence[Any] = ()) -> ComboBox:
         box.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
     )
     box.native.setMinimumContentsLength(6)
+
+    def say_if_none(index: int) -> None:  # magicgui is silent about that choice.
+        if index >= 0 and box.value is None:
+            box.changed.emit(None)
+
+    box.native.currentIndexChanged.connect(say_if_none)
     return box
 
 

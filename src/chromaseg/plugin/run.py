@@ -30,19 +30,15 @@ class Input(NamedTuple):
     def pixels(self, value_range: Any = None) -> Pixels:
         return as_pixels(self.source.image(), mask=self.selection.mask, value_range=value_range)
 
-    def same_pixels(self, other: "Input") -> bool:
-        """Whether the two differ at most in their pixel size."""
+    @property
+    def state(self) -> Any:
+        """Equal for choices that differ at most in their pixel size."""
+        source = self.source
+        arrays = [id(levels[0]) for levels in source.arrays]
+        return arrays, source.channel_axis, source.template.spatial_ndim, self.selection.state
 
-        def state(one: Input) -> Any:
-            source = one.source
-            arrays = [id(levels[0]) for levels in source.arrays]
-            return arrays, source.channel_axis, source.template.spatial_ndim, one.selection.state
-
-        return bool(state(self) == state(other))
-
-    def same_as(self, other: "Input") -> bool:
-        sized_alike = self.source.template.spacing == other.source.template.spacing
-        return sized_alike and self.same_pixels(other)
+    def sums(self) -> list[int]:
+        return fingerprint(*(levels[0] for levels in self.source.arrays))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +58,16 @@ class Run:
     """What was painted on an earlier result, and has been carried over."""
     replaces: list[int] | None = None
     """The fingerprint of the data that it was taken from."""
+    image_sums: list[int] | None = None
+
+    def stands_for(self, given: Input, sized: bool = True) -> bool:
+        """Whether it was made from these very pixels and, if ``sized``, with this pixel size."""
+        own = self.given
+        return (
+            own.state == given.state
+            and (not sized or own.source.template.spacing == given.source.template.spacing)
+            and self.image_sums in (None, given.sums())
+        )
 
     @property
     def needs(self) -> list[Layer]:
@@ -73,7 +79,7 @@ class Run:
         """Return the run with other classes or clean-up. ``painted`` is its layer's data, if so."""
         if result.labels is self.result.labels:
             return replace(self, result=result)
-        run = new_run(self.given, self.origin, result)
+        run = replace(new_run(self.given, self.origin, result), image_sums=self.image_sums)
         kinds = [(level.shape, level.dtype) for level in run.levels]
         if painted is None or kinds != [(painted.shape, painted.dtype)]:
             return run
@@ -104,7 +110,9 @@ def with_overview(run: Run) -> Iterator[Run]:
     """Yield a run at once, for its layer, and again with its scores and areas."""
     yield run
     if not run.overview:
-        yield replace(run, overview=overview_of(subject_of(run.result)), counted=run.sums)
+        sums = run.image_sums or run.given.sums()
+        overview = overview_of(subject_of(run.result))
+        yield replace(run, overview=overview, counted=run.sums, image_sums=sums)
 
 
 def title_of(run: Run) -> str:

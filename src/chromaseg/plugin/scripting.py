@@ -12,18 +12,12 @@ from chromaseg.cleanup import Cleanup
 from chromaseg.files.reading import is_image, read
 from chromaseg.image import Image, ValueRange
 from chromaseg.model import Model
-from chromaseg.plugin.output import Colors, label_levels, layer_options
+from chromaseg.plugin.output import Colors, label_levels, new_layer
 from chromaseg.plugin.regions import Selection, selection_of
 from chromaseg.plugin.source import Layer, Source, Stack, source_of
 from chromaseg.segmentation import K, segment
 from chromaseg.settings import Settings
-from chromaseg.tiles import Array, is_lazy
-
-
-def new_layer(source: Source, levels: list[Array], model: Model, colors: Colors) -> Labels:
-    data = levels if len(levels) > 1 else levels[0]
-    options = layer_options(source, model, colors) | source.placement()
-    return Labels(data, multiscale=len(levels) > 1, name=f"{source.layer.name} classes", **options)
+from chromaseg.tiles import is_lazy
 
 
 def segment_layer(
@@ -60,7 +54,7 @@ class Origin:
     file: str | None = None
     """Where it was loaded from, or last saved."""
     value_range: ValueRange | None = None
-    """The range that it was applied with, if not its own."""
+    """The range that was entered when it was taught or applied."""
 
 
 def _call(function: str, *arguments: str, **keywords: Any) -> str:
@@ -141,20 +135,22 @@ def as_python(
             + _call("chromaseg.plugin.layer_regions", "layers", *regions, **stack)
         )
     given = ["image", *["mask=mask"] * bool(regions)]
+    ranged = {"value_range": origin.value_range} if origin.value_range else {}
     if origin.elsewhere:
         if not origin.file:
             raise ValueError(
                 "This model was fitted on other pixels. Save it first, so that the script can load it."
             )
         given.append(f"model=chromaseg.load_model({origin.file!r})")
-        ranged = {"value_range": origin.value_range} if origin.value_range else {}
         lines.append("result = " + _call("chromaseg.segment", *given, **ranged))
     elif origin.strokes:
         layers = ", ".join(map(_found, origin.strokes))
         lines.append(
             "strokes = " + _call("chromaseg.plugin.layer_strokes", "layers", f"[{layers}]", **stack)
         )
-        lines.append("result = " + _call("chromaseg.teach", given[0], "strokes", *given[1:]))
+        lines.append(
+            "result = " + _call("chromaseg.teach", given[0], "strokes", *given[1:], **ranged)
+        )
     else:
         lines.append("result = " + _call("chromaseg.segment", *given, **origin.options))
     if (

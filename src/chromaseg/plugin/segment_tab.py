@@ -37,6 +37,7 @@ class SegmentTab:
     def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
         self.workspace, self.inputs = workspace, inputs
         self.settings, self.classes = SettingsPanel(), ClassTable(workspace)
+        workspace.entered_range = self.settings.entered_range
         self.segment_button = button(
             workspace,
             "Segment",
@@ -107,7 +108,7 @@ class SegmentTab:
     def _input_changed(self, resized: bool) -> None:
         """A size changes no cluster, so a live update for it keeps the classes."""
         workspace = self.workspace
-        idle = not self.waiting and not workspace.runner.running(LABELLING)
+        idle = not self.waiting and not workspace.replacing
         if resized and self.live.value and idle and (run := workspace.run):
             attempt(workspace, lambda: workspace.catch_up(self.inputs.given(run.given)))
         else:
@@ -132,7 +133,7 @@ class SegmentTab:
             raise ValueError("Choose a Labels layer in the box beside Score.")
         given = self.inputs.given()
         layer = self.scored_layer.value
-        value_range = self.settings.options().get("value_range")
+        value_range = self.settings.entered_range()
         labels, title = labels_on(layer, given.source), f"{layer.name}, {given.source.layer.name}"
         self.workspace.runner.start(
             "scoring",

@@ -18,6 +18,9 @@ from chromaseg.settings import (
 )
 from chromaseg.spatial import MAX_SMOOTHING, SPATIAL_FEATURES
 
+# Choices that a grey image takes away, and that come back with a colour image.
+_BY_COLOR = "metric", "representation"
+
 
 def _numbers(field: LineEdit) -> tuple[float, ...] | None:
     try:
@@ -115,6 +118,8 @@ class SettingsPanel:
         self.fold = Fold("More options", self.more)
         self.native = column(self._main, self.fold)
         self._color, self._setting = True, False
+        self._texts = "", ""
+        self._for_color: dict[str, Any] = {}
         self.suit(color=True)
         for spin in (self.k, self.p, self.smoothing, self.features, self.seed):
             spin.native.setKeyboardTracking(False)
@@ -132,17 +137,22 @@ class SettingsPanel:
         ):
             field.changed.connect(self._edited)
         for line in self.white, self.value_range:
-            line.native.editingFinished.connect(self._edited)
+            line.native.editingFinished.connect(self._typed)
         self.preset.changed.connect(self._use_preset)
 
     def suit(self, color: bool) -> None:
         """Offer what is valid for a colour image, or for another, under the chosen metric."""
         switched, self._color = color != self._color, color
+        if switched and not color:
+            self._for_color = {name: getattr(self, name).value for name in _BY_COLOR}
+        back = self._for_color if switched and color else {}
         offer(
             self.metric,
             [(name, name) for name in valid_metrics(color)],
             {name: entry.summary for name, entry in METRICS.items()},
         )
+        with self.metric.changed.blocked():
+            self.metric.value = back.get("metric", self.metric.value)
         metric = METRICS[self.metric.value]
         names = valid_representations(metric.name, color)
         tips = {name: entry.summary for name, entry in REPRESENTATIONS.items()}
@@ -152,7 +162,9 @@ class SettingsPanel:
         offer(self.representation, [(name, name) for name in names], tips)
         if reset:
             with self.representation.changed.blocked():
-                self.representation.value = default_representation(metric.name, color)
+                self.representation.value = back.get("representation") or default_representation(
+                    metric.name, color
+                )
         for box in self.joined:
             names = [
                 name for name in names if name not in self._parts()[: 1 + self.joined.index(box)]
@@ -200,6 +212,15 @@ class SettingsPanel:
 
     def _takes_white(self) -> bool:
         return "od" in self._parts() and not METRICS[self.metric.value].needs
+
+    def _typed(self) -> None:
+        """Qt also reports a field that was only entered and left."""
+        if self._texts != (texts := (self.white.value, self.value_range.value)):
+            self._texts = texts
+            self._edited()
+
+    def entered_range(self) -> Any:
+        return _numbers(self.value_range)
 
     def _edited(self) -> None:
         self.suit(self._color)

@@ -1,5 +1,6 @@
 """The tab that saves and loads models, and runs one over a folder."""
 
+import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,6 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
 from chromaseg.fitting import Fit
-from chromaseg.image import ValueRange
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model
 from chromaseg.plugin.input_panel import InputPanel
@@ -23,6 +23,9 @@ from chromaseg.plugin.workspace import Workspace
 from chromaseg.study.inputs import Opener, find_inputs
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.running import Study, segment_files
+
+# A cancelled run finishes the images that it has begun, and the next one must wait for that.
+_WRITING = threading.Lock()
 
 
 def _folder(label: str, tooltip: str) -> FileEdit:
@@ -110,9 +113,6 @@ class StudyTab:
             self.outcome,
         )
 
-    def _range(self) -> ValueRange | None:
-        return self.settings.options().get("value_range")
-
     def _ask_to_save(self) -> None:
         self.workspace.current_model()
         if path := ask_to_save(self.native, "Save the model", "model.json", "Model (*.json)"):
@@ -135,63 +135,80 @@ class StudyTab:
         self._adopt(load_model(path), Origin(elsewhere=True, file=str(Path(path).absolute())))
 
     def _adopt(self, model: Model, origin: Origin) -> None:
-        if self.inputs.layer is None:
-            self.workspace.model, self.workspace.origin = model, origin
+        shown = self.inputs.layer is not None
+        self.workspace.adopt(self.inputs.given if shown else None, model, origin)
+        if not shown:
             self.workspace.said.emit(
                 "The model is ready. Open an image and press Apply, or run a folder.", False
             )
-        else:
-            self.workspace.apply(self.inputs.given(), model, origin, value_range=self._range())
 
     def apply(self) -> None:
-        workspace = self.workspace
+        workspace, run = self.workspace, self.workspace.run
         workspace.apply(
-            self.inputs.given(),
+            self.inputs.given(run.given if run else None),
             workspace.current_model(),
             Origin(file=workspace.origin.file, elsewhere=True),
-            value_range=self._range(),
         )
+
+    def _images(self) -> Path:
+        """Return the folder of images for a new job, whose outcome is not known yet."""
+        if not (images := _path(self.images)):
+            raise ValueError("Choose the folder of images.")
+        if not images.exists():
+            raise ValueError(f"There is no folder {images}.")
+        self.outcome.setText("")
+        return images
 
     def fit_folder(self) -> None:
         """Fit on the pooled images of the folder, and show that model on the chosen image."""
-        if not (images := _path(self.images)):
-            raise ValueError("Choose the folder of images.")
+        images = self._images()
         options: Any = self.settings.options()
-        places = [_path(self.regions), _path(self.exclude), _path(self.out)]
+        places, out = [_path(self.regions), _path(self.exclude)], _path(self.out)
         given: Any = self.inputs.sizes() | {"value_range": options.pop("value_range", None)}
         opener = Opener(places[0], places[1], **given)
         recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
 
         def fitted(fit: Fit) -> None:
-            lines = "Fitted. Name the classes on the Segment tab.", *fit.notes, *_listed(failed)
+            lines = (
+                "Fitted. Once it is shown on an image, name its classes on the Segment tab.",
+                *fit.notes,
+                *_listed(failed),
+            )
             self.outcome.setText("\n".join(lines))
             self._adopt(fit.model, Origin(elsewhere=True))
 
         self.workspace.runner.start(
-            "fitting", lambda: recipe.make(find_inputs([images], places), opener, failed), fitted
+            "fitting",
+            lambda: recipe.make(find_inputs([images], out, places), opener, failed),
+            fitted,
         )
 
     def run_folder(self) -> None:
-        images, out = _path(self.images), _path(self.out)
-        if not images or not out:
-            raise ValueError("Choose the folder of images and the folder for the results.")
+        if not (out := _path(self.out)):
+            raise ValueError("Choose the folder for the results.")
         if self.workspace.runner.running("folder"):
             raise ValueError("A folder is already running. Wait for it, or cancel it.")
         work = partial(
             segment_files,
-            images,
+            self._images(),
             out,
             model=self.workspace.current_model(),
             regions=_path(self.regions),
             exclude=_path(self.exclude),
             pixel_size=self.inputs.pixel_size.value or None,
             z_step=self.inputs.z_step.value or None,
-            value_range=self._range(),
+            value_range=self.settings.entered_range(),
             objects=self.objects.value,
             outlines=self.outlines.value,
             overwrite=self.overwrite.value,
         )
-        self.workspace.runner.start("folder", work, self._finished)
+        self.study, self.report_button.enabled = None, False
+
+        def in_turn() -> Study:
+            with _WRITING:
+                return work()
+
+        self.workspace.runner.start("folder", in_turn, self._finished)
 
     def _finished(self, study: Study) -> None:
         self.study, self.report_button.enabled = study, True

@@ -77,9 +77,24 @@ class TeachTab:
             "the Study tab."
         )
         self.native = page(text(steps), self._form, row(self.add_button, self.teach_button))
+        inputs.changed.connect(self._follow_image)
+        self._image: Any = None
 
     def refresh(self) -> None:
         offer_layers(self.strokes, self.workspace.viewer, Labels, "none")
+
+    def _follow_image(self) -> None:
+        """Strokes that were made for one image do not pass to the next unasked."""
+        image = getattr(self.inputs.layer, "unique_id", None)
+        if image == self._image:
+            return
+        self._image, own = image, {image, *(one.unique_id for one in self.inputs.channels.value)}
+        layers: Any = self.strokes.choices
+        owners = {layer: layer.metadata.get(_STROKES_FOR) for layer in layers if layer is not None}
+        if owners.get(self.strokes.value) not in own:
+            mine = [layer for layer, owner in owners.items() if owner in own]
+            if mine or owners.get(self.strokes.value):
+                self.strokes.value = mine[-1] if mine else None
 
     def add_strokes(self) -> None:
         viewer, source = self.workspace.viewer, self.inputs.given().source
@@ -130,8 +145,10 @@ class TeachTab:
             if label in strokes and names.count(entry.name) == 1
         }
 
+        value_range = workspace.entered_range()
+
         def work() -> Result:
-            result = teach(given.pixels(), strokes, names=unmerged)
+            result = teach(given.pixels(value_range), strokes, names=unmerged)
             model = result.model
             clusters = {entry.label: entry.clusters[0] for entry in model.classes}
             self._lessons.append(_Lesson(model.points, {one.unique_id for one in layers}, clusters))
@@ -141,4 +158,4 @@ class TeachTab:
                 else result
             )
 
-        workspace.make(given, Origin(strokes=tuple(layers)), work)
+        workspace.make(given, Origin(strokes=tuple(layers), value_range=value_range), work)

@@ -1,24 +1,32 @@
 """The state behind the dock: the current result, its layer, and the edits that can be undone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 from psygnal import Signal
 
 from chromaseg.image import ValueRange
 from chromaseg.measurements.overview import Overview, overview_of
 from chromaseg.measurements.subject import Row, Subject, subject_of
 from chromaseg.model import Model
-from chromaseg.plugin.output import Colors, colormap, features, layer_options
+from chromaseg.plugin.output import (
+    Colors,
+    colormap,
+    features,
+    insert,
+    move,
+    new_layer,
+    refill,
+    restyle,
+)
 from chromaseg.plugin.run import Input, Run, description_of, new_run, title_of, with_overview
 from chromaseg.plugin.runner import Runner
-from chromaseg.plugin.scripting import Origin, new_layer
+from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.source import Layer, Source, levels_of
 from chromaseg.result import Result, applied, fingerprint
 from chromaseg.scores import scores_from
-from chromaseg.tiles import Array
+from chromaseg.tiles import Array, whole
 
 LABELLING = "labelling"
 
@@ -43,7 +51,11 @@ class Workspace:
         self.layer: Layer | None = None
         self.colors: Colors = "distinct"
         self.history: list[Model] = []
+        self.entered_range: Callable[[], ValueRange | None] = lambda: None
         self._pending: Source | None = None
+        self._awaited: Literal["model", "labels"] | None = None
+        self._afterwards: list[Callable[[], None]] = []
+        self._adopted: tuple[Model, Origin] | None = None
 
     def current(self) -> Run:
         if self.run is None:
@@ -55,38 +67,29 @@ class Workspace:
             raise ValueError("Segment an image, or load a model, first.")
         return self.model
 
-    def make(
-        self,
-        given: Input,
-        origin: Origin,
-        work: Callable[[], Result],
-        then: Callable[[], None] | None = None,
-    ) -> None:
-        """Make a result in the background, and show it."""
-        self._start(given.source, lambda: with_overview(new_run(given, origin, work())), then)
+    def make(self, given: Input, origin: Origin, work: Callable[[], Result]) -> None:
+        """Make a new model's result in the background, and show it."""
+        self._start(given.source, lambda: new_run(given, origin, work()), replacing=True)
 
-    def apply(
-        self,
-        given: Input,
-        model: Model,
-        origin: Origin,
-        then: Callable[[], None] | None = None,
-        value_range: ValueRange | None = None,
-    ) -> None:
+    def apply(self, given: Input, model: Model, origin: Origin) -> None:
         """Label an image with a model, without refitting."""
-        run = self.run
-        same_image = (
-            run
-            and run.given.source.arrays[0][0] is given.source.arrays[0][0]
-            and model.points is run.result.model.points
-        )
-        value_range = value_range or (run.result.value_range if run and same_image else None)
-        self.make(
-            given,
-            replace(origin, value_range=value_range),
-            lambda: applied(model, model.check(given.pixels()), value_range),
-            then,
-        )
+        origin = replace(origin, value_range=(value_range := self.entered_range()))
+
+        def work() -> Run:
+            pixels = model.check(given.pixels(value_range))
+            return new_run(given, origin, applied(model, pixels, value_range))
+
+        self._start(given.source, work, not self.model or model.points is not self.model.points)
+
+    def adopt(self, given: Callable[[], Input] | None, model: Model, origin: Origin) -> None:
+        """Take a model from elsewhere, and show it on an image. It is kept even if that fails."""
+        self._adopted = model, origin
+        self.runner.cancel(LABELLING)
+        try:
+            if given:
+                self.apply(given(), model, origin)
+        finally:
+            self.settle()
 
     def edit(self, model: Model, undoable: bool = True) -> None:
         """Change the classes or the clean-up of the current result."""
@@ -98,22 +101,27 @@ class Workspace:
         self.changed.emit()
 
         painted = self._painting()
-        self._start(
-            run.given.source,
-            lambda: with_overview(run.edited(run.result.with_model(model), painted)),
-        )
+        self._start(run.given.source, lambda: run.edited(run.result.with_model(model), painted))
+
+    @property
+    def replacing(self) -> bool:
+        """Whether another model is on its way."""
+        return self.runner.running(LABELLING) and self._awaited == "model"
 
     def catch_up(self, given: Input, then: Callable[[], None] | None = None) -> None:
         """Call ``then`` once the layer shows the current model on the chosen image and regions."""
+        awaited = self.runner.running(LABELLING) and self._awaited
+        if awaited and (then or self.painted):
+            self._afterwards.append(lambda: self.catch_up(given, then))
+            return
         model, run = self.current_model(), self.run
-        if run and run.given.same_as(given) and run.result.model is model:
-            self._move(given.source)
+        if run and not awaited and run.stands_for(given) and run.result.model is model:
+            if self.layer is not None:
+                move(self.layer, given.source)
             self.follow_painting()
             if then:
                 then()
             return
-        if self.runner.running(LABELLING):
-            raise ValueError("The labels are still being made. Try again in a moment.")
         if self.painted:
             raise ValueError(
                 "The image, regions or pixel size have changed since you painted on the labels. "
@@ -128,10 +136,13 @@ class Workspace:
             # It was fitted on this image, whose pixel size is therefore the model's.
             spacing = given.source.template.spacing
             *self.history, model = (replace(one, spacing=spacing) for one in (*self.history, model))
-            origin = replace(origin, elsewhere=origin.elsewhere or not run.given.same_pixels(given))
+            origin = replace(
+                origin, elsewhere=origin.elsewhere or not run.stands_for(given, sized=False)
+            )
         else:
             origin = Origin(file=origin.file, elsewhere=True)
-        self.apply(given, model, origin, then)
+        self.apply(given, model, origin)
+        self._afterwards += [then] if then else []
 
     def undo(self) -> None:
         if self.history:
@@ -143,27 +154,35 @@ class Workspace:
         self.settle()
 
     def settle(self) -> None:
-        if (
-            self.run
-            and not self.runner.running(LABELLING)
-            and self.model is not self.run.result.model
-        ):
-            self.model = self.run.result.model
+        """If no labels are being made, drop the edits that were never shown."""
+        if self.runner.running(LABELLING):
+            return
+        self._afterwards = []
+        if self._adopted:
+            (self.model, self.origin), self._adopted = self._adopted, None
+            self.run, self.layer, self.history = None, None, []
+            self.changed.emit()
+        elif self.run and self.model is not (shown := self.run.result.model):
+            if shown in self.history:
+                del self.history[self.history.index(shown) :]
+            self.model = shown
             self.changed.emit()
 
     def _start(
         self,
         source: Source,
-        work: Callable[[], Iterator[Run]],
-        then: Callable[[], None] | None = None,
+        work: Callable[[], Run],
+        replacing: bool = False,
     ) -> None:
         def receive(run: Run) -> None:
+            afterwards, self._afterwards = self._afterwards, []
+            self._awaited = self._adopted = None
             self._show(run)
-            if then and run.overview:
-                then()
+            for step in afterwards:
+                step()
 
-        self._pending = source
-        self.runner.start(LABELLING, work, receive)
+        self._pending, self._awaited = source, "model" if replacing else "labels"
+        self.runner.start(LABELLING, lambda: with_overview(work()), receive)
 
     def forget(self, layer: Layer) -> None:
         """Let go of a layer that has been removed, and stop any work on it."""
@@ -195,17 +214,13 @@ class Workspace:
     def _painting(self) -> Array | None:
         return levels_of(self.layer)[0].copy() if self.painted else None
 
-    def labels(self) -> Array:
-        """Return the labels as the layer shows them now, painting included."""
-        run, painted = self.current(), self._painting()
-        return run.result.labels if painted is None else run.given.source.from_layer(painted)
-
     def subject(self, by_region: bool = True) -> Callable[[], Subject]:
-        """Return how to get what the layer shows, for a worker to measure."""
-        result, labels = self.current().result, self.labels()
-        regions = self.current().given.selection.regions if by_region else None
-        if labels is result.labels:
+        """Return how to get what the layer shows, painting included, for a worker to measure."""
+        run, painted = self.current(), self._painting()
+        result, regions = run.result, run.given.selection.regions if by_region else None
+        if painted is None:
             return lambda: subject_of(result, regions=regions)
+        labels = run.given.source.from_layer(painted)
         return lambda: subject_of(
             result.pixels,
             labels,
@@ -213,6 +228,13 @@ class Workspace:
             regions=regions,
             value_range=result.value_range,
         )
+
+    def labels(self) -> Callable[[], Array]:
+        """Likewise for the labels alone, in which paint outside the regions does not count either."""
+        result, subject = self.current().result, self.subject()
+        if not self.painted:
+            return lambda: result.labels
+        return lambda: subject().labelled.read(whole(result.pixels.shape))[1]
 
     def follow_painting(self) -> None:
         """Count the classes again if the layer has been painted on since they were counted."""
@@ -246,7 +268,7 @@ class Workspace:
             if not before or run.levels is not before.levels:
                 self._place(run)
             elif self.layer is not None:
-                self._restyle(run)
+                restyle(self.layer, run.given.source, model, self.colors)
             if not before or model.points is not before.result.model.points:
                 self.history = []
             self.said.emit(" ".join([*run.result.notes, description_of(run)]), False)
@@ -267,7 +289,7 @@ class Workspace:
 
     def _place(self, run: Run) -> None:
         """Update the widget's own layer if it is untouched and on the same image, or add one."""
-        before, layer, source = self.run, self.layer, run.given.source
+        before, layer, source, model = self.run, self.layer, run.given.source, run.result.model
         ours = (
             before
             and layer is not None
@@ -275,40 +297,11 @@ class Workspace:
             and (not self.painted or self.shown_sums == run.replaces)
             and layer not in run.needs
         )
-        if (
-            ours
-            and layer is not None
-            and [level.shape for level in levels_of(layer)] == [level.shape for level in run.levels]
-        ):
-            layer.data = run.levels if layer.multiscale else run.levels[0]
-            self._restyle(run)
-            self._move(source)
-            if not layer.visible:
-                layer.visible = True
+        if ours and refill(layer, run.levels):
+            restyle(layer, source, model, self.colors)
+            move(layer, source)
             return
-        self.layer = new_layer(source, run.levels, run.result.model, self.colors)
+        self.layer = new_layer(source, run.levels, model, self.colors)
         if ours:
             self.viewer.layers.remove(layer)
-        layers, active = self.viewer.layers, self.viewer.layers.selection.active
-        if active is not None and active is not layer and active.mode != "pan_zoom":
-            # The user is drawing regions or strokes: keep them in view, and in hand.
-            layers.insert(
-                max(layers.index(active), layers.index(source.layers[-1]) + 1), self.layer
-            )
-            layers.selection.active = active
-        else:
-            self.viewer.add_layer(self.layer)
-
-    def _restyle(self, run: Run) -> None:
-        assert self.layer is not None
-        options = layer_options(run.given.source, run.result.model, self.colors)
-        options["metadata"] = {**self.layer.metadata, **options["metadata"]}
-        for name, value in options.items():
-            setattr(self.layer, name, value)
-
-    def _move(self, source: Source) -> None:
-        """Put the layer where its image is now."""
-        for name, value in source.placement().items() if self.layer is not None else ():
-            own = getattr(self.layer, name)
-            if not np.array_equal(getattr(own, "affine_matrix", own), value):
-                setattr(self.layer, name, value)
+        insert(self.viewer, self.layer, source)

@@ -37,7 +37,7 @@ def overlaps(labelled: Labelled, reference: Array) -> Values:
     Reference pixels of 0 are left out, unless there is only one other value: that is a mask, and
     0 is its background.
     """
-    pixels = labelled.pixels
+    pixels = replace(labelled.pixels, masks=())  # A class that a mask hides is still a class.
     given = with_labels(
         pixels, checked_plane(reference, pixels.shape, "reference"), labelled.value_range
     )
@@ -46,7 +46,7 @@ def overlaps(labelled: Labelled, reference: Array) -> Values:
     codes, counts = map(np.concatenate, zip(*parts, strict=True))
     truth, labels = np.divmod(codes, _LABELS)
     kept = labels > 0
-    if len(np.unique(truth[kept & (truth > 0)])) != 1:
+    if len(np.unique(truth[truth > 0])) != 1:
         kept &= truth > 0
     if not kept.any():
         raise ValueError("The reference labels none of the segmented pixels. Paint some, from 1.")

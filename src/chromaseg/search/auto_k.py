@@ -29,6 +29,8 @@ _FEW = 0.03
 # difference between the farthest two. The levels of faint 8-bit noise would otherwise stand apart.
 _ALIKE_IN_RANGE = 0.018
 _ALIKE_IN_IMAGE = 0.1
+# That of smoothing in single precision.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def _distances(points: Floats, centers: Floats, metric: Metric, p: float) -> Flo
 
 def _has_twins(means: Floats) -> bool:
     gaps = np.abs(means[:, None] - means).max(axis=2)[np.triu_indices(len(means), 1)]
-    return bool(gaps.min() < min(_ALIKE_IN_RANGE, _ALIKE_IN_IMAGE * gaps.max()))
+    return bool(gaps.min() < np.clip(_ALIKE_IN_IMAGE * gaps.max(), _ROUNDING, _ALIKE_IN_RANGE))
 
 
 def curve_for(pool: Pool) -> KCurve:

@@ -2,19 +2,21 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from chromaseg.files.reading import begins_like_image, is_image, open_image
 from chromaseg.files.regions import read_exclusions, read_regions
-from chromaseg.image import ValueRange
+from chromaseg.image import Image, ValueRange
 from chromaseg.measurements.subject import Regions
 from chromaseg.pixels import Pixels, as_pixels, checked_spacing, with_sizes
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
-_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png")
+_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".zarr")
 
 
 class Input(NamedTuple):
@@ -22,6 +24,12 @@ class Input(NamedTuple):
 
     path: Path
     name: str
+    inner: str = ""
+    """Its path within the folder that was given, unless another image has the same."""
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not is_image(path)
 
 
 def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
@@ -40,15 +48,31 @@ def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
             yield from _walk(entry, [*avoid, folder.resolve()])
 
 
-def find_inputs(paths: Sequence[Path], avoid: Collection[Path | None] = ()) -> list[Input]:
-    """List the images among files and in folders, without hidden files, results and ``avoid``."""
-    skipped = [path.resolve() for path in avoid if path]
+def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
+    """Leave out the label images of a folder that holds images too."""
+    masks = {entry.path: sidecar(place, entry) for entry in inputs if entry.path.exists()}
+    for image, mask in masks.items():
+        if mask and masks.get(mask) == image:
+            raise ValueError(
+                f"Either of {image} and {mask.name} may be the label image of the other. "
+                "Keep label images in a folder of their own."
+            )
+    taken = set(masks.values())
+    return [entry for entry in inputs if entry.path not in taken]
+
+
+def find_inputs(
+    paths: Sequence[Path], out: Path | None = None, sidecars: Collection[Path | None] = ()
+) -> list[Input]:
+    """List the images among files and in folders, without hidden files, results and ``sidecars``."""
+    places = [path.resolve() for path in sidecars if path]
+    skipped = [*places, out.resolve()] if out else places
     found: dict[Path, Path] = {}
     folders = 0
     for given in paths:
         # A link keeps its own name, so only the folder around it is resolved.
         path = given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
-        if path.is_dir() and not is_image(path):
+        if _is_folder(path):
             folders += 1
             found |= {image: path for image in _walk(path, skipped) if image not in found}
         elif is_image(path) or not path.is_file() or begins_like_image(path):
@@ -57,11 +81,25 @@ def find_inputs(paths: Sequence[Path], avoid: Collection[Path | None] = ()) -> l
         raise ValueError(
             f"There is no image in {', '.join(map(str, paths))}. Give image files, or folders of them."
         )
-    names = [path.relative_to(root).as_posix() for path, root in found.items()]
-    if folders > 1 or len({name.casefold() for name in names}) < len(names):
+    names = inner = [path.relative_to(root).as_posix() for path, root in found.items()]
+    counts = Counter(map(str.casefold, inner))
+    if folders > 1 or len(counts) < len(inner):
         common = os.path.commonpath(list(found.values()))
         names = [path.relative_to(common).as_posix() for path in found]
-    return [Input(path, name) for path, name in zip(found, names, strict=True)]
+    inputs = [
+        Input(path, name, own if counts[own.casefold()] == 1 else "")
+        for path, name, own in zip(found, names, inner, strict=True)
+    ]
+    for place in filter(_is_folder, places):
+        inputs = _without_masks(inputs, place)
+    return inputs
+
+
+def _as_volume(image: Image) -> Image:
+    """Take the pages of a stack for slices, unless its file says that they are not."""
+    if (image.axes or "").rstrip("C")[-3:-2] == "T":
+        raise ValueError("A Z step was given, but this is a time series.")
+    return replace(image, spatial_ndim=3, axes=None, spacing=None)
 
 
 @dataclass(frozen=True)
@@ -98,6 +136,11 @@ class Opener:
             )
         pixels = as_pixels(image, value_range=self.value_range)
         own = pixels.spacing or (math.nan,) * pixels.spatial_ndim
+        if self.z_step is not None and len(pixels.shape) > pixels.spatial_ndim == 2:
+            pixels, own = (
+                as_pixels(_as_volume(image), value_range=self.value_range),
+                (math.nan, *own),
+            )
         sizes = with_sizes(own, self.pixel_size, self.z_step)
         pixels = replace(pixels, spacing=checked_spacing(sizes, len(own)))
         included, excluded = self.sidecars(entry)
@@ -120,11 +163,11 @@ class Opener:
 
 def sidecar(place: Path | None, entry: Input) -> Path | None:
     """Return the file in a folder that goes with an image's name, or ``place`` if that is a file."""
-    if place is None or not place.is_dir():
+    if place is None or not _is_folder(place):
         return place
-    stem = str(Path(entry.name).with_suffix(""))
-    stems = entry.name, stem, stem.removesuffix(".ome")
-    candidates = (place / f"{stem}{suffix}" for suffix in _REGION_SUFFIXES for stem in stems)
-    return next(
-        (path for path in candidates if path.is_file() and not path.samefile(entry.path)), None
-    )
+    for name in filter(None, dict.fromkeys([entry.name, entry.inner])):
+        stem = str(Path(name).with_suffix(""))
+        for suffix, own in product(_REGION_SUFFIXES, (name, stem, stem.removesuffix(".ome"))):
+            if (path := place / f"{own}{suffix}").exists() and not path.samefile(entry.path):
+                return path
+    return None

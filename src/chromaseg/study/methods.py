@@ -2,15 +2,21 @@
 
 from importlib.metadata import version
 
+from chromaseg.image import MICROMETRES, PIXELS, ValueRange
 from chromaseg.model import Model
 
 
-def _clustering(model: Model) -> str:
-    settings, (low, high) = model.settings, model.value_range
+def _pixels(model: Model) -> str:
+    """Name the model's own pixels, whose size holds on any calibrated image."""
+    return f"pixels of {model.spacing[-1]:.4g} {MICROMETRES}" if model.spacing else "pixels"
+
+
+def _clustering(model: Model, value_range: ValueRange) -> str:
+    settings, (low, high) = model.settings, value_range
     metric = model.metric + (f" (p = {settings.p:g})" if model.metric == "minkowski" else "")
     steps = [f"scaled from the range {low:g}–{high:g}"]
     if settings.smoothing:
-        steps.append(f"smoothed with a Gaussian of σ = {settings.smoothing:g} pixels")
+        steps.append(f"smoothed with a Gaussian of σ = {settings.smoothing:g} {_pixels(model)}")
     steps.append(f"converted to the {model.representation} representation")
     if settings.features:
         steps.append(f"reduced to the features {', '.join(model.feature_names)}")
@@ -32,12 +38,13 @@ def _clustering(model: Model) -> str:
 
 def _cleanup(model: Model) -> str:
     cleanup, power = model.cleanup, "³" if model.spacing and len(model.spacing) == 3 else "²"
-    area = "pixels" if cleanup.unit == "px" else cleanup.unit + power
+    length = _pixels(model) if cleanup.unit == PIXELS else cleanup.unit
+    area = length if cleanup.unit == PIXELS else length + power
     steps = [
         cleanup.fill_holes and f"filling of holes up to {cleanup.fill_holes:g} {area}",
         cleanup.min_size and f"removal of objects below {cleanup.min_size:g} {area}",
         cleanup.split
-        and f"watershed splitting of objects with centres at least {cleanup.split:g} {cleanup.unit} apart",
+        and f"watershed splitting of objects with centres at least {cleanup.split:g} {length} apart",
     ]
     sentences = []
     if cleanup.majority:
@@ -50,15 +57,18 @@ def _cleanup(model: Model) -> str:
     return " ".join(sentences) or "No clean-up was applied."
 
 
-def methods_paragraph(model: Model) -> str:
-    """Describe a model and the scores in words, as a start for a paper's methods section."""
+def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> str:
+    """Describe a model and the scores in words, as a start for a paper's methods section.
+
+    ``value_range`` is the range that the images were read with, if not the model's own.
+    """
     classes = "; ".join(
         f"{entry.name} ({', '.join(map(str, entry.clusters))})" for entry in model.classes
     )
     ignored = [entry.name for entry in model.classes if entry.ignored]
     return " ".join(
         [
-            _clustering(model),
+            _clustering(model, value_range or model.value_range),
             f"The classes, with their clusters, were: {classes}.",
             _cleanup(model),
             "Pixels well beyond every fitted colour were left unclassified. Fractions are of the "

@@ -86,23 +86,34 @@ def process(
         "borders": border_rows(subject, summary),
         "scores": [scores_from(summary)._asdict()] if len(summary.tally.keys) else [],
         "objects": rows_of(found.table) if found else [],
-        "flags": _flags(model, pixels, rows),
+        "flags": [*application.range_notes(), *_flags(model, labelled, rows)],
         "thumbnails": thumbnails(preview),
     }
 
 
-def _flags(model: Model, pixels: Pixels, rows: list[dict[str, Any]]) -> list[str]:
+def _flags(model: Model, labelled: Labelled, rows: list[dict[str, Any]]) -> list[str]:
     """Say what a reader should check before using an image's numbers."""
+    pixels, (low, high) = labelled.pixels, labelled.value_range
     unclassified = sum(row["pixels"] for row in rows if not row["label"])
     counted = sum(row["pixels"] for row in rows if row["note"] != "ignored")
     flags = [*pixels.image.notes, *unclassified_notes(unclassified, counted)]
     if not rows:
         flags.append("Its regions are empty, so nothing was measured.")
+    defined = {row["region"] for row in rows if row["label"] and not row["note"]}
     if undefined := dict.fromkeys(
-        str(row["region"]) for row in rows if row["note"].startswith("undefined")
+        str(row["region"])
+        for row in rows
+        if row["note"].startswith("undefined") and row["region"] not in defined
     ):
         flags.append(
             f"No fraction can be given for the region {', '.join(undefined)}: nothing in it is counted."
+        )
+    if (
+        pixels.dtype.name == model.scale.dtype
+        and model.value_range != (low, high) == pixels.image.value_range
+    ):
+        flags.append(
+            f"It was read on the range {low:g}–{high:g} of its file, and not on the model's."
         )
     if model.spacing and not pixels.spacing:
         flags.append("Its pixel size is unknown, so its areas are in pixels.")

@@ -15,7 +15,6 @@ from chromaseg.model import Model
 from chromaseg.preview import Preview
 from chromaseg.scores import HIGHER_IS_BETTER
 from chromaseg.search.comparing import SCORE_COLUMNS, best_rows, per_image, summarize_comparison
-from chromaseg.study.methods import methods_paragraph
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,6 +62,7 @@ def _write_page(path: Path, template: str, **values: Any) -> None:
 def write_report(
     path: Path,
     model: Model,
+    methods: str,
     records: Iterable[Mapping[str, Any]],
     count: int,
     failed: Mapping[str, str],
@@ -75,7 +75,7 @@ def write_report(
         "report.html",
         model=model,
         colors={entry.label: entry.color for entry in model.classes},
-        methods=methods_paragraph(model),
+        methods=methods,
         records=records,
         count=count,
         failed=failed,

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from os import PathLike
@@ -20,6 +21,7 @@ from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, Opener, find_inputs
 from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
+from chromaseg.study.methods import methods_paragraph
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import write_report
 from chromaseg.study.recipe import Recipe
@@ -106,7 +108,7 @@ def run_study(
 ) -> Study:
     """Segment and measure every image among ``paths``, as `segment_files` describes."""
     out = out.resolve()
-    inputs = find_inputs(paths, [out, opener.regions, opener.exclude])
+    inputs = find_inputs(paths, out, [opener.regions, opener.exclude])
     ledger = Ledger(out)
     given = {
         "inputs": sorted(str(path.resolve()) for path in paths),
@@ -125,17 +127,18 @@ def run_study(
     study.resumed = len(inputs) - len(waiting) - len(study.failed)
     study.flagged = {name: [_GONE] for name in sorted(gone)}
     report(STAGE, 0, len(waiting))
-    for count, (entry, outcome) in enumerate(worker.do_all(waiting), 1):
-        if isinstance(outcome, str):
-            study.failed[entry.name] = outcome
-        else:
-            study.done += 1
-        report(STAGE, count, len(waiting))
-    _summarize(ledger, run, study, outputs)
+    with closing(worker.do_all(waiting)) as outcomes:
+        for count, (entry, outcome) in enumerate(outcomes, 1):
+            if isinstance(outcome, str):
+                study.failed[entry.name] = outcome
+            else:
+                study.done += 1
+            report(STAGE, count, len(waiting))
+    _summarize(ledger, run, study, outputs, methods_paragraph(model, opener.value_range))
     return study
 
 
-def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs) -> None:
+def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs, methods: str) -> None:
     """Write the tables and the report from the records."""
     report("Writing the report")
     columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*_TABLES, "objects")}
@@ -164,6 +167,7 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs) -> N
     write_report(
         study.out / "report.html",
         study.model,
+        methods,
         ledger.records(),
         len(ledger.names()),
         study.failed,

@@ -1,6 +1,6 @@
 """Finding which images of a study are left to do, and doing them without replacing any result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,8 +33,9 @@ class Worker:
         for entry in inputs:
             record, there = self.ledger.read(entry.name), entry.path.exists()
             paths = self.outputs.paths(self.ledger.out, entry.name).values()
-            if record and there and record["stamp"] != self._stamp(entry):
-                refused[entry.name] = "It has changed since its results were written"
+            if record and there and record["stamp"] != (now := self._stamp(entry)):
+                what = "Its regions have" if record["stamp"][0] == now[0] else "It has"
+                refused[entry.name] = f"{what} changed since its results were written"
             elif (
                 not record and there and former and (name := former.get(str(self._stamp(entry)[0])))
             ):
@@ -80,7 +81,7 @@ class Worker:
             return str(error) or "There is not enough memory."
         return True
 
-    def do_all(self, entries: list[Input]) -> Iterable[tuple[Input, str | bool]]:
+    def do_all(self, entries: list[Input]) -> Generator[tuple[Input, str | bool], None, None]:
         """Images share the cores between them. A slide has them all, for its tiles."""
         first, rest, slides = entries[:1], entries[1:], []
         for entry in first:  # On this thread, where the compiling of kernels can be shown.
