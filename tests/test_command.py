@@ -443,7 +443,7 @@ def test_the_depth_of_a_volume_is_never_made_up(tmp_path):
         "--pixel-size",
         0.5,
     )
-    assert "--z-step" in command(*arguments, status=2)
+    assert "Z step" in command(*arguments, status=2)
     command(*arguments, "--z-step", 5)
     assert pd.read_csv(tmp_path / "out" / "measurements.csv").area.sum() == volume.size * 1.25
 

@@ -281,3 +281,9 @@ def test_splitting_leaves_no_piece_below_the_smallest_size(model):
     assert len(measure_objects(result.with_cleanup(split=6))) == 3
     sizes = measure_objects(result.with_cleanup(split=6, min_size=100)).pixels
     assert (len(sizes), sizes.sum()) == (2, (labels == 1).sum())
+
+
+def test_a_grouped_table_keeps_its_names_in_csv(tmp_path):
+    table = pd.DataFrame({"class": ["=a", "b"], "n": pd.array([1, None]), "x": [0.1, np.nan]})
+    chromaseg.write_csv(tmp_path / "t.csv", table.set_index("class"))
+    assert (tmp_path / "t.csv").read_text().split() == ["class,n,x", "'=a,1,0.1", "b,,"]

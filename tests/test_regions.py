@@ -98,3 +98,12 @@ def test_annotations_keep_to_their_planes(tmp_path, planes, stack, expected):
 def test_annotations_on_missing_planes_are_refused(tmp_path, planes, stack):
     with pytest.raises(ValueError, match="does not have"):
         chromaseg.read_regions(squares(tmp_path / "a.geojson", *planes), (*stack, 5, 5))
+
+
+def test_transparent_indices_are_unmarked_and_greys_keep_their_numbers(tmp_path):
+    picture = PIL.Image.fromarray(LABELS)
+    picture.putpalette(COLORS)
+    picture.save(tmp_path / "clear.png", transparency=2)
+    assert np.array_equal(regions(tmp_path / "clear.png"), LABELS == 1)
+    PIL.Image.fromarray(LABELS * 51).convert("RGB").convert("P").save(tmp_path / "web.png")
+    assert np.array_equal(regions(tmp_path / "web.png"), LABELS * 51)

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pandas as pd
 import PIL.Image
@@ -70,3 +72,12 @@ def test_a_change_inside_an_ome_zarr_folder_is_noticed(tmp_path):
         "has changed"
         in chromaseg.segment_files(tmp_path / "a.zarr", tmp_path / "out", 2).failed["a.zarr"]
     )
+
+
+def test_another_image_of_the_same_size_and_time_is_done(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name, color in ("a.bmp", BROWN), ("b.bmp", BLUE):
+        PIL.Image.fromarray(stripes(color, WHITE)).save(path := tmp_path / "in" / name)
+        os.utime(path, (1e9, 1e9))
+        assert chromaseg.segment_files(tmp_path / "in", tmp_path / "out", 2).done == 1
+        path.unlink()

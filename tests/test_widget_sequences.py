@@ -287,3 +287,43 @@ def test_paint_outside_the_regions_is_not_exported(viewer, widget, tmp_path):
     widget.wait()
     assert (tifffile.imread(tmp_path / "a.tif") == 9).sum() == 200
     assert cells(widget.classes.table, 3)[-1] == "16.67%"
+
+
+def test_paint_that_a_merge_hides_comes_back_with_undo(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget).data[:10, :20] = 2
+    widget.classes.merge("cluster 1", "cluster 2")
+    widget.wait()
+    widget.workspace.undo()
+    assert measured(widget) == [400, 800, 600]
+
+
+def test_a_waiting_export_holds_its_own_image_or_is_refused(viewer, widget, tmp_path):
+    first = viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.image.value = viewer.add_image(stripes(BROWN), rgb=True)
+    widget.measure.export_labels(tmp_path / "second.tif")
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    assert tifffile.imread(tmp_path / "second.tif").shape == (30, 20)
+    widget.inputs.pixel_size.value = 2
+    widget.measure.export_table(tmp_path / "second.csv")
+    widget.image.value = first
+    widget.wait()
+    assert "another image was chosen" in widget.message.text()
+    assert not (tmp_path / "second.csv").exists()
+
+
+def test_a_late_measurement_is_not_shown_and_an_edit_does_not_stop_a_fit(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    layer = run(widget)
+    widget.measure.measure()
+    layer.data[0, 0] = 2
+    widget.wait()
+    assert not widget.measure.tables
+    widget.k.value = 2
+    widget.segment()
+    with pytest.raises(ValueError, match="on its way"):
+        widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    assert widget.result.model.k == 2

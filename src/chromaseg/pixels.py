@@ -294,7 +294,7 @@ def with_sizes(
     if unknown and len(sizes) == 3:
         raise ValueError(
             "This image is a volume without a full calibration, so it needs both the pixel size and the "
-            "Z step (--z-step)."
+            "Z step."
         )
     return sizes
 

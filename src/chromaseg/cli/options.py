@@ -197,7 +197,7 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
     classes: dict[str, Any] = {"classes": groups, "ignore": list(values["ignore"] or ())}
     if model and not groups:
         own = model.class_arguments()
-        classes = own | {"ignore": [*own["ignore"], *classes["ignore"]]}
+        classes = own | {"ignore": list(dict.fromkeys(own["ignore"] + classes["ignore"]))}
     cleanup = _given(values, "majority", "fill_holes", "min_size", "split")
     if values["object_classes"]:
         cleanup["classes"] = list(values["object_classes"])

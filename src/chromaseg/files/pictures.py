@@ -40,10 +40,9 @@ def read_picture(path: Path, labels: bool) -> Image:
         check_memory(frames * picture.height * picture.width * _bytes_per_pixel(picture))
         orientation = _orientation(picture)
         dpi = picture.info.get("dpi", (0, 0))
-        if labels and frames == 1 and picture.mode == "P" and _holds_numbers(picture):
-            values = np.asarray(picture)[None, ..., None]
-        else:
-            values = _decode(picture, file, frames)
+        indexed = labels and frames == 1 and picture.mode == "P"
+        values = _numbers(picture) if indexed else None
+        values = _decode(picture, file, frames) if values is None else values
 
     mask = None
     if values.shape[-1] == 2:
@@ -68,8 +67,16 @@ def _orientation(picture: PIL.Image.Image) -> int:
     return PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
 
 
-def _holds_numbers(picture: PIL.Image.Image) -> bool:
-    return numbers_behind(np.array(picture.getpalette(), np.uint8).reshape(-1, 3))
+def _numbers(picture: PIL.Image.Image) -> NDArray[Any] | None:
+    """Return the indices of a label image, unless its numbers are what it shows."""
+    palette, indices = np.array(picture.getpalette(), np.uint8).reshape(-1, 3), np.asarray(picture)
+    used = palette[np.bincount(indices.reshape(-1), minlength=256)[: len(palette)] > 0]
+    greys_of_colors = np.ptp(palette, axis=1).any() and not np.ptp(used, axis=1).any()
+    if greys_of_colors or not numbers_behind(palette):
+        return None
+    if picture.has_transparency_data:
+        indices = indices * (np.asarray(picture.convert("RGBA"))[..., 3] > 0)
+    return indices[None, ..., None]
 
 
 def _decode(picture: PIL.Image.Image, file: IO[bytes], frames: int) -> NDArray[Any]:

@@ -43,5 +43,14 @@ def rows_of(table: "pd.DataFrame") -> Iterable[dict[str, Any]]:
 
 
 def write_csv(path: str | PathLike[str], table: "pd.DataFrame") -> None:
-    """Write a table as UTF-8 CSV, in which no name can act as a spreadsheet formula."""
+    """Write a table as UTF-8 CSV, in which no name can act as a spreadsheet formula.
+
+    An index is written only if it has a name, as after ``groupby``.
+    """
+    table = (
+        table.reset_index(allow_duplicates=True)
+        if set(table.index.names) - {None, *table.columns}
+        else table
+    )
+    table = table.astype(object).where(table.notna(), None)
     write_rows(path, list(map(str, table.columns)), rows_of(table))

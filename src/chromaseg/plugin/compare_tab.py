@@ -32,10 +32,9 @@ from chromaseg.plugin.parts import (
     set_columns,
     table,
 )
-from chromaseg.plugin.regions import Selection, labels_on
+from chromaseg.plugin.regions import labels_on
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.segment_tab import SegmentTab
-from chromaseg.plugin.source import source_of
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
 from chromaseg.representations import REPRESENTATIONS
@@ -133,7 +132,7 @@ class CompareTab:
                     "A reference belongs to one image. Untick 'all images', or choose no reference."
                 )
             images = {
-                layer.name: Input(source_of(layer), Selection(), {})
+                layer.name: self.inputs.whole(layer)
                 for layer in self.workspace.viewer.layers
                 if isinstance(layer, napari_layers.Image)
             } | images

@@ -7,7 +7,7 @@ from napari import layers as napari_layers
 from psygnal import Signal
 
 from chromaseg.plugin.parts import ROW_HEIGHT, Fold, choice, column, form, offer
-from chromaseg.plugin.regions import selection_of
+from chromaseg.plugin.regions import Selection, selection_of
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
 
@@ -31,7 +31,7 @@ class InputPanel:
     changed = Signal(bool)
     """Carries whether it is only a size that has changed."""
     redrawn = Signal()
-    """A chosen layer of regions has been edited."""
+    """A chosen layer has been removed, or its regions edited."""
 
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
@@ -112,11 +112,15 @@ class InputPanel:
 
     def refresh(self) -> None:
         """Follow the viewer's layers."""
+        boxes = self.image, self.include, self.exclude
+        before = [box.value if box.choices else None for box in boxes]
         offer_layers(self.image, self.viewer, napari_layers.Image)
         for box in self.include, self.exclude:
             offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
         self._describe()
         self._note()
+        if before != [self.layer, self.include.value, self.exclude.value]:
+            self.redrawn.emit()
 
     def _siblings(self) -> list[Layer]:
         """List the grey layers that lie exactly on the chosen one, itself included."""
@@ -188,6 +192,11 @@ class InputPanel:
         """Return the sizes that have been entered."""
         fields = {"pixel_size": self.pixel_size, "z_step": self.z_step}
         return {name: field.value for name, field in fields.items() if field.value}
+
+    def whole(self, layer: Layer) -> Input:
+        """Return all of a layer, with what has been entered for it."""
+        entered = self._entered.get(layer.unique_id, ("auto", 0, 0))
+        return Input(source_of(layer, *entered), Selection(), {})
 
     def given(self, like: Input | None = None) -> Input:
         """Return what is chosen now. Channels that an earlier choice had keep their order."""

@@ -82,7 +82,7 @@ def _measure(
     }, image
 
 
-def _state(objects: Layer, run: Run) -> Any:
+def _marks(objects: Layer, run: Run) -> Any:
     return objects.name, fingerprint(objects.data), run.given.source.layer.unique_id
 
 
@@ -144,11 +144,12 @@ class MeasureTab:
         layout.setStretch(1, 1)
         self._measured: Any = None
         self._outlined: Any = None
+        self._choices = 0
         self._layer: tuple[Layer, Any] | None = None
         self.shown.changed.connect(self._fill)
         workspace.changed.connect(self._expire)
-        inputs.changed.connect(self._clear)
-        inputs.redrawn.connect(self._clear)
+        inputs.changed.connect(self._rechosen)
+        inputs.redrawn.connect(self._rechosen)
 
     def _saver(
         self, title: str, tooltip: str, suffix: str, kinds: str, save: Callable[[Path], None]
@@ -161,15 +162,23 @@ class MeasureTab:
 
         return button(self.workspace, title, tooltip, ask)
 
+    def _state(self) -> Any:
+        """Return what a measurement holds for."""
+        run = self.workspace.run
+        return run and run.result, self.workspace.shown_sums, self._choices
+
+    def _rechosen(self) -> None:
+        self._choices += 1
+        self._expire()
+
     def _expire(self) -> None:
         """Numbers and objects never outlive the labels that they describe."""
         if not self.tables and not self._outlined:
             return
-        run = self.workspace.run
-        shown = run and (run.result, self.workspace.shown_sums)
+        run, shown = self.workspace.run, self._state()
         if shown != self._measured:
             self._clear()
-        if self._outlined and shown != self._outlined:
+        if self._outlined and shown[:2] != self._outlined[:2]:
             self._outlined = None
             if run and (stale := self._own_layer(run)) is not None:
                 stale.visible = False
@@ -187,11 +196,23 @@ class MeasureTab:
         layer, state = self._layer
         chosen = self.inputs.include.value, self.inputs.exclude.value
         free = layer in self.workspace.viewer.layers and layer not in chosen
-        return layer if free and state == _state(layer, run) else None
+        return layer if free and state == _marks(layer, run) else None
 
     def _up_to_date(self, then: Callable[[], None]) -> None:
-        run = self.workspace.run
-        self.workspace.catch_up(self.inputs.given(run.given if run else None), then)
+        """Call ``then`` once the layer shows the current model on the image that is chosen now."""
+        workspace, image = self.workspace, self.inputs.layer
+
+        def step() -> None:
+            if self.inputs.layer is not image:
+                raise ValueError("Nothing was measured or saved, because another image was chosen.")
+            if workspace.catch_up(
+                self.inputs.given(workspace.run.given if workspace.run else None)
+            ):
+                then()
+            else:
+                workspace.later(step)
+
+        step()
 
     def measure(self, then: Callable[[Run, Tables], None] | None = None) -> None:
         """Measure in the background. The outcome is in ``tables``."""
@@ -202,7 +223,7 @@ class MeasureTab:
         )
 
         def start() -> None:
-            receive = partial(self._receive, workspace.current(), workspace.shown_sums, then)
+            receive = partial(self._receive, workspace.current(), self._state(), then)
             # A measurement that is to be saved has a lane of its own, where no other cancels it.
             lane = f"measuring {id(then)}"
             workspace.runner.start(
@@ -214,13 +235,13 @@ class MeasureTab:
     def _receive(
         self,
         run: Run,
-        sums: list[int] | None,
+        state: Any,
         then: Callable[[Run, Tables], None] | None,
         outcome: tuple[Tables, Values | None],
     ) -> None:
         tables, image = outcome
-        if self.workspace.run and self.workspace.run.result is run.result:
-            self.tables, self._measured = tables, (run.result, sums)
+        if state == self._state():
+            self.tables, self._measured = tables, state
             self._fill()
             if image is not None:
                 self._show_objects(run, image)
@@ -244,7 +265,7 @@ class MeasureTab:
         )
         workspace.viewer.add_layer(layer)
         layer.editable = False
-        self._layer, self._outlined = (layer, _state(layer, run)), self._measured
+        self._layer, self._outlined = (layer, _marks(layer, run)), self._measured
         if workspace.layer is not None:
             workspace.layer.visible = False
             advice = f"To correct an object, paint on {workspace.layer.name} and measure again."

@@ -107,12 +107,15 @@ class SegmentTab:
 
     def _input_changed(self, resized: bool) -> None:
         """A size changes no cluster, so a live update for it keeps the classes."""
-        workspace = self.workspace
-        idle = not self.waiting and not workspace.replacing
-        if resized and self.live.value and idle and (run := workspace.run):
-            attempt(workspace, lambda: workspace.catch_up(self.inputs.given(run.given)))
+        if resized and self.live.value and self.workspace.run:
+            attempt(self.workspace, self._resize)
         else:
             self._setting_changed()
+
+    def _resize(self) -> None:
+        run = self.workspace.current()
+        if not self.waiting and not self.workspace.catch_up(self.inputs.given(run.given)):
+            self.workspace.later(self._resize)
 
     def _setting_changed(self) -> None:
         self.settings.suit(self.inputs.color)

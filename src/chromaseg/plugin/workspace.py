@@ -55,6 +55,7 @@ class Workspace:
         self._pending: Source | None = None
         self._awaited: Literal["model", "labels"] | None = None
         self._afterwards: list[Callable[[], None]] = []
+        runner.failed.connect(lambda _: self._afterwards.clear())
         self._adopted: tuple[Model, Origin] | None = None
 
     def current(self) -> Run:
@@ -91,37 +92,40 @@ class Workspace:
         finally:
             self.settle()
 
-    def edit(self, model: Model, undoable: bool = True) -> None:
+    def edit(self, model: Model, undoing: bool = False) -> None:
         """Change the classes or the clean-up of the current result."""
         run = self.current()
+        if self.runner.running(LABELLING) and self._awaited == "model":
+            raise ValueError("Another result is on its way. Wait for it, or cancel it.")
         model.plan(run.result.pixels)
-        if undoable:
+        if not undoing:
             self.history.append(self.current_model())
+        else:
+            self.history.pop()
         self.model = model
         self.changed.emit()
 
-        painted = self._painting()
+        # Paint that the present classes hide, as after a merge, may show again under the next.
+        painted = self._painting(anyway=run.paint is not None and self.layer is not None)
         self._start(run.given.source, lambda: run.edited(run.result.with_model(model), painted))
 
-    @property
-    def replacing(self) -> bool:
-        """Whether another model is on its way."""
-        return self.runner.running(LABELLING) and self._awaited == "model"
+    def later(self, step: Callable[[], None]) -> None:
+        """Take a step once the next labels are shown, unless they fail or the user cancels."""
+        self._afterwards.append(step)
 
-    def catch_up(self, given: Input, then: Callable[[], None] | None = None) -> None:
-        """Call ``then`` once the layer shows the current model on the chosen image and regions."""
-        awaited = self.runner.running(LABELLING) and self._awaited
-        if awaited and (then or self.painted):
-            self._afterwards.append(lambda: self.catch_up(given, then))
-            return
+    def catch_up(self, given: Input) -> bool:
+        """Whether the layer shows the current model on the chosen image and regions.
+
+        If not, labels are on their way when this returns, though perhaps not yet those.
+        """
+        if self.runner.running(LABELLING) and self._awaited:
+            return False
         model, run = self.current_model(), self.run
-        if run and not awaited and run.stands_for(given) and run.result.model is model:
+        if run and run.stands_for(given) and run.result.model is model:
             if self.layer is not None:
                 move(self.layer, given.source)
             self.follow_painting()
-            if then:
-                then()
-            return
+            return True
         if self.painted:
             raise ValueError(
                 "The image, regions or pixel size have changed since you painted on the labels. "
@@ -142,22 +146,22 @@ class Workspace:
         else:
             origin = Origin(file=origin.file, elsewhere=True)
         self.apply(given, model, origin)
-        self._afterwards += [then] if then else []
+        return False
 
     def undo(self) -> None:
         if self.history:
-            self.edit(self.history.pop(), undoable=False)
+            self.edit(self.history[-1], undoing=True)
 
     def cancel(self) -> None:
         """Stop all work, and go back to the model that the layer shows."""
         self.runner.cancel()
+        self._afterwards.clear()
         self.settle()
 
     def settle(self) -> None:
         """If no labels are being made, drop the edits that were never shown."""
         if self.runner.running(LABELLING):
             return
-        self._afterwards = []
         if self._adopted:
             (self.model, self.origin), self._adopted = self._adopted, None
             self.run, self.layer, self.history = None, None, []
@@ -175,11 +179,15 @@ class Workspace:
         replacing: bool = False,
     ) -> None:
         def receive(run: Run) -> None:
-            afterwards, self._afterwards = self._afterwards, []
+            afterwards = self._afterwards.copy()
+            self._afterwards.clear()
             self._awaited = self._adopted = None
             self._show(run)
             for step in afterwards:
-                step()
+                try:
+                    step()
+                except ValueError as error:
+                    self.said.emit(str(error), True)
 
         self._pending, self._awaited = source, "model" if replacing else "labels"
         self.runner.start(LABELLING, lambda: with_overview(work()), receive)
@@ -191,6 +199,7 @@ class Workspace:
                 self.said.emit("Stopped, because the image was removed.", False)
             self.runner.cancel(LABELLING)
             self._pending = None
+            self._afterwards.clear()
         if layer is self.layer:
             self.layer = None
         if self.run and any(layer is own for own in self.run.given.source.layers):
@@ -211,8 +220,8 @@ class Workspace:
             levels_of(self.layer)[0] is not self.run.levels[0] or self.shown_sums != self.run.sums
         )
 
-    def _painting(self) -> Array | None:
-        return levels_of(self.layer)[0].copy() if self.painted else None
+    def _painting(self, anyway: bool = False) -> Array | None:
+        return levels_of(self.layer)[0].copy() if anyway or self.painted else None
 
     def subject(self, by_region: bool = True) -> Callable[[], Subject]:
         """Return how to get what the layer shows, painting included, for a worker to measure."""
@@ -264,6 +273,8 @@ class Workspace:
 
     def _show(self, run: Run) -> None:
         before, model = self.run, run.result.model
+        if self.model and model.points is self.model.points:  # It may have been saved meanwhile.
+            run = replace(run, origin=replace(run.origin, file=self.origin.file))
         if not before or run.result is not before.result:
             if not before or run.levels is not before.levels:
                 self._place(run)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,10 +29,20 @@ def stamp(paths: Iterable[Path | None]) -> list[list[int] | None]:
     return [_stamp(path) if path else None for path in paths]
 
 
-def refuse_existing(paths: Iterable[Path]) -> None:
+def likeness(path: Path) -> str:
+    """Return what stays when an image is renamed: its size, its time and a part of its content."""
+    size, time = _stamp(path)
+    if path.is_dir():
+        return f"{size} {time}"
+    with path.open("rb") as file:
+        file.seek(size // 2)
+        return f"{size} {time} {zlib.crc32(file.read(1 << 16))}"
+
+
+def refuse_existing(paths: Iterable[Path], advice: str = OVERWRITE) -> None:
     for path in paths:
         if path.exists():
-            raise ValueError(f"{path} already exists. {OVERWRITE}")
+            raise ValueError(f"{path} already exists. {advice}")
 
 
 def checksum(path: Path) -> str:
@@ -73,7 +84,7 @@ class Ledger:
         """Note that an image's files are about to be written, unless some are there from elsewhere."""
         mark = self._path(name).with_suffix(".begun")
         if not mark.exists():
-            refuse_existing(paths)
+            refuse_existing(paths, "Move or delete it, and run again.")
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
 

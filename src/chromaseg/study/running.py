@@ -148,7 +148,7 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs, meth
         columns["objects"] |= dict.fromkeys(record["object_columns"])
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
-    reported = [len(ledger.names()), len(study.flagged), study.failed]
+    reported = [len(ledger.names()), sum(map(len, study.flagged.values())), study.failed]
     intact = "report.html" in run["checksums"] and all(
         (study.out / name).exists() for name in run["checksums"]
     )

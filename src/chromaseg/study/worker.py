@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from chromaseg.model import Model
 from chromaseg.parallel import stream
 from chromaseg.study.inputs import Input, Opener
-from chromaseg.study.ledger import OVERWRITE, Ledger, stamp
+from chromaseg.study.ledger import OVERWRITE, Ledger, likeness, stamp
 from chromaseg.study.one_image import Outputs, process
 
 
@@ -28,7 +28,7 @@ class Worker:
     def sort(self, inputs: list[Input], gone: Iterable[str]) -> tuple[list[Input], dict[str, str]]:
         """Return the images to do, and why others may not be. ``gone`` have results but no image."""
         records = filter(None, map(self.ledger.read, gone))
-        former = {str(record["stamp"][0]): record["image"] for record in records}
+        former = {record.get("likeness"): record["image"] for record in records}
         waiting, refused = [], {}
         for entry in inputs:
             record, there = self.ledger.read(entry.name), entry.path.exists()
@@ -36,9 +36,7 @@ class Worker:
             if record and there and record["stamp"] != (now := self._stamp(entry)):
                 what = "Its regions have" if record["stamp"][0] == now[0] else "It has"
                 refused[entry.name] = f"{what} changed since its results were written"
-            elif (
-                not record and there and former and (name := former.get(str(self._stamp(entry)[0])))
-            ):
+            elif not record and there and former and (name := former.get(likeness(entry.path))):
                 refused[entry.name] = f"It seems to be {name} under another name, which has results"
             elif not record or not all(path.exists() for path in paths):
                 waiting.append(entry)
@@ -76,7 +74,9 @@ class Worker:
                     paths,
                     self.outputs.objects,
                 )
-            self.ledger.write(entry.name, record | {"stamp": before})
+            self.ledger.write(
+                entry.name, record | {"stamp": before, "likeness": likeness(entry.path)}
+            )
         except (ValueError, OSError, MemoryError) as error:
             return str(error) or "There is not enough memory."
         return True
