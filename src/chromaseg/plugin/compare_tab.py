@@ -1,8 +1,10 @@
 """The tab that tries many configurations, and shows them as a gallery and a table."""
 
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -172,7 +174,15 @@ class CompareTab:
         index, found = len(self.entries), entry.row
         self.entries.append(entry)
         icon = QIcon(pixmap(entry.picture))
-        lines = found["metric"], f"{found['representation']}, {found['k']}", found.get("image")
+        # A caption has room only for the part of a name that sets it apart.
+        shared = "".join(
+            own[0]
+            for own in takewhile(lambda own: len(set(own)) == 1, zip(*self._images, strict=False))
+        )
+        image = found.get("image", "").removeprefix(
+            shared.rstrip(string.digits + string.ascii_letters)
+        )
+        lines = found["metric"], f"{found['representation']}, {found['k']}", image
         item = QListWidgetItem(icon, "\u2028".join(filter(None, lines)))
         varied = list(found)[: list(found).index("intra")]
         item.setToolTip(plain_tip(", ".join(f"{name} {found[name]}" for name in varied)))
