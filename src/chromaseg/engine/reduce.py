@@ -63,10 +63,11 @@ def _merge(
         place = (sought >> np.uint8(32)) * size >> np.uint8(32)
         while keys[slots[place]] != sought:
             place = place - np.uint64(1) if place else size - np.uint64(1)
-        if not slots[place]:
-            slots[place] = count = np.uint32(count + 1)
-            keys[count] = sought
-        slots[size + np.uint64(i)] = slots[place] - 1
+        # No branch for a new cell, which the processor could not foresee.
+        new, keys[count + 1] = slots[place] == 0, sought
+        count = np.uint32(count + new)
+        slots[place] = own = np.uint32(slots[place] | count & -np.int32(new))
+        slots[size + np.uint64(i)] = own - 1
     for i in range((features + 1) * count):
         cells[i] = 0.0
     for i in range(n):
