@@ -56,6 +56,7 @@ def varied(side: int) -> dict[str, tuple[Picture, Picture, int, dict[str, Any]]]
         "float64": (deep / 65535, image, 4, {}),
         "noise": (noise, noise, 4, {}),
         "flat": (flat, flat, 4, {}),
+        "k = 16": (image, image, 16, {}),
         "k = 64": (image, image, 64, {}),
         "RGBA": (np.dstack([image, np.full(mask.shape, 255, np.uint8)]), image, 4, {}),
         "half masked": (image, image, 4, {"mask": mask}),

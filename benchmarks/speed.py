@@ -139,7 +139,7 @@ def costs() -> None:
         "Cost above KMeans(n_init=10): mean, worst, and how many images exceed 0.5%",
         ["k", f"{len(tuning)} tuning images", f"{len(others)} others"],
     )
-    for k in 3, 4, 6, 8, 16, 64:
+    for k in 3, 4, 6, 8, 12, 16, 64:
         print_row(
             k, *(_summary([_above_kmeans(one, k) for one in part]) for part in (tuning, others))
         )
