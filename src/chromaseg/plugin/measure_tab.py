@@ -216,11 +216,8 @@ class MeasureTab:
 
     def measure(self, then: Callable[[Run, Tables], None] | None = None) -> None:
         """Measure in the background. The outcome is in ``tables``."""
-
-        workspace, with_objects = (
-            self.workspace,
-            self.objects.value or self.shown.value == "objects",
-        )
+        workspace = self.workspace
+        with_objects = self.objects.value or self.shown.value == "objects"
 
         def start() -> None:
             receive = partial(self._receive, workspace.current(), self._state(), then)

@@ -55,8 +55,8 @@ class Workspace:
         self._pending: Source | None = None
         self._awaited: Literal["model", "labels"] | None = None
         self._afterwards: list[Callable[[], None]] = []
-        runner.failed.connect(lambda _: self._afterwards.clear())
         self._adopted: tuple[Model, Origin] | None = None
+        runner.failed.connect(lambda _: self._afterwards.clear())
 
     def current(self) -> Run:
         if self.run is None:
@@ -98,10 +98,10 @@ class Workspace:
         if self.runner.running(LABELLING) and self._awaited == "model":
             raise ValueError("Another result is on its way. Wait for it, or cancel it.")
         model.plan(run.result.pixels)
-        if not undoing:
-            self.history.append(self.current_model())
-        else:
+        if undoing:
             self.history.pop()
+        else:
+            self.history.append(self.current_model())
         self.model = model
         self.changed.emit()
 

@@ -37,8 +37,8 @@ def _clustering(model: Model, value_range: ValueRange) -> str:
 
 
 def _cleanup(model: Model) -> str:
-    cleanup, power = model.cleanup, "³" if model.spacing and len(model.spacing) == 3 else "²"
-    power += "" if model.spacing else " (µm³ in a volume)"
+    cleanup = model.cleanup
+    power = {0: "² (µm³ in a volume)", 3: "³"}.get(len(model.spacing or ()), "²")
     length = _pixels(model) if cleanup.unit == PIXELS else cleanup.unit
     area = length if cleanup.unit == PIXELS else length + power
     steps = [
