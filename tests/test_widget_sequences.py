@@ -327,3 +327,16 @@ def test_a_late_measurement_is_not_shown_and_an_edit_does_not_stop_a_fit(viewer,
         widget.classes.rename("cluster 1", "DAB")
     widget.wait()
     assert widget.result.model.k == 2
+
+
+def test_undoing_a_stroke_of_the_regions_clears_the_table(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.inputs.exclude.value = folds = viewer.add_labels(np.zeros(IMAGE.shape[:2], np.uint8))
+    folds.data_setitem(tuple(np.indices((10, 10)).reshape(2, -1)), 1)
+    run(widget)
+    assert measured(widget) == [500, 600, 600]
+    folds.refresh()
+    assert widget.measure.tables
+    folds.undo()
+    assert not widget.measure.tables
+    assert measured(widget) == [600] * 3

@@ -10,6 +10,7 @@ from chromaseg.plugin.parts import ROW_HEIGHT, Fold, choice, column, form, offer
 from chromaseg.plugin.regions import Selection, selection_of
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
+from chromaseg.result import fingerprint
 
 
 def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:
@@ -32,6 +33,8 @@ class InputPanel:
     """Carries whether it is only a size that has changed."""
     redrawn = Signal()
     """A chosen layer has been removed, or its regions edited."""
+    refreshed = Signal()
+    """A layer of regions has been drawn again, which is napari's only sign of an undone stroke."""
 
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
@@ -79,12 +82,23 @@ class InputPanel:
         for layer in self.include.value, self.exclude.value:
             if layer is not None:
                 layer.events["paint" if "paint" in layer.events else "data"].connect(self._drawn)
+                layer.events.set_data.connect(self._refreshed)
         self._note()
         self.changed.emit(resized)
 
     def _drawn(self, event: Any) -> None:
         if event.source in (self.include.value, self.exclude.value):
             self.redrawn.emit()
+
+    def _refreshed(self) -> None:
+        self.refreshed.emit()
+
+    def region_sums(self) -> list[int]:
+        """Return the fingerprint of the Labels layers that are chosen as regions."""
+        chosen = self.include.value, self.exclude.value
+        return fingerprint(
+            *(levels_of(layer)[0] for layer in chosen if isinstance(layer, napari_layers.Labels))
+        )
 
     def _note(self) -> None:
         self.fold.note(

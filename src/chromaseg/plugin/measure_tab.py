@@ -148,6 +148,7 @@ class MeasureTab:
         self._layer: tuple[Layer, Any] | None = None
         self.shown.changed.connect(self._fill)
         workspace.changed.connect(self._expire)
+        inputs.refreshed.connect(self._expire)
         inputs.changed.connect(self._rechosen)
         inputs.redrawn.connect(self._rechosen)
 
@@ -164,8 +165,8 @@ class MeasureTab:
 
     def _state(self) -> Any:
         """Return what a measurement holds for."""
-        run = self.workspace.run
-        return run and run.result, self.workspace.shown_sums, self._choices
+        run, regions = self.workspace.run, self.inputs.region_sums()
+        return run and run.result, self.workspace.shown_sums, self._choices, regions
 
     def _rechosen(self) -> None:
         self._choices += 1
