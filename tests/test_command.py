@@ -451,14 +451,11 @@ def test_the_depth_of_a_volume_is_never_made_up(tmp_path):
 def test_no_image_drops_out_of_a_study(folder, tmp_path):
     command("segment", folder / "sub", "--out", folder / "sub")
     tifffile.imwrite(tmp_path / "scan.qptiff", stripes(BROWN, BLUE))
-    (tmp_path / "notes.txt").write_text("II. Methods")
-    command(
-        "segment",
-        folder,
-        tmp_path / "scan.qptiff",
-        tmp_path / "notes.txt",
-        "--out",
-        tmp_path / "out",
+    (tmp_path / "b.czi").write_text("ZISRAWFILE")
+    (folder / "sub" / "here").symlink_to(folder / "sub")
+    named = tmp_path / "scan.qptiff", tmp_path / "b.czi"
+    assert "Skipped b.czi" in command(
+        "segment", folder, *named, "--out", tmp_path / "out", status=1
     )
     names = set(pd.read_csv(tmp_path / "out" / "measurements.csv").image)
     assert names == {"a.png", "sub/a.png", "z.png", "scan.qptiff"}

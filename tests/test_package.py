@@ -1,5 +1,6 @@
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,40 +12,32 @@ import chromaseg
 from chromaseg.files.reading import SUFFIXES
 
 PACKAGE = Path(chromaseg.__file__).parent
-# Each may import only from its own line and those above.
-LAYERS = [
-    "progress notes parallel tiles units image jit lanes pixels ranges polygons classes cleanup",
-    "representations spatial metrics settings space tally borders",
-    "engine",
-    "view applying model pool strays survey tails fitting"
-    " labelled scores result segmentation features preview",
-    "search measurements",
-    "files modelfile",
-    "study",
-    "cli plugin __main__ __init__",
-]
+ROOT = Path(__file__).parents[1]
 
 
-def test_imports_run_one_way_and_only_the_plugin_knows_the_gui():
-    height = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
-    for path in PACKAGE.rglob("*.py"):
+def imported(path):
+    """Yield the dotted parts of every name that a file imports, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from (f"{prefix}{alias.name}".split(".") for alias in node.names)
+
+
+def test_imports_run_down_the_documented_table_and_only_the_plugin_knows_the_gui():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+    depth = {name: row for row, names in enumerate(rows) for name in re.findall(r"\w+", names)}
+    upward = set()
+    for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("__*")):
         owner = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        tree = ast.parse(path.read_bytes())
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                top, *rest = (
-                    node.module if isinstance(node, ast.ImportFrom) else node.names[0].name
-                ).split(".")
-                assert owner == "plugin" or top not in ("napari", "magicgui", "qtpy", "superqt"), (
-                    path
-                )
-                # Model.save and k="auto" reach upwards, inside the function that needs to.
-                if top == "chromaseg" and rest and node in tree.body:
-                    assert height[rest[0]] <= height[owner], (path, rest)
+        for top, *rest in imported(path):
+            assert owner == "plugin" or top not in ("napari", "magicgui", "qtpy", "superqt"), path
+            if top == "chromaseg" and depth[rest[0]] < depth[owner]:
+                upward.add((owner, rest[0]))
+    assert upward == {("model", "modelfile"), ("segmentation", "search")}
 
 
 def test_the_reader_is_offered_for_every_format():
-    manifest = npe2.PluginManifest.from_file(Path(__file__).parents[1] / "napari.yaml")
+    manifest = npe2.PluginManifest.from_file(ROOT / "napari.yaml")
     assert manifest.contributions.readers[0].filename_patterns == [
         f"*{suffix}" for suffix in SUFFIXES
     ]

@@ -81,3 +81,25 @@ def test_another_image_of_the_same_size_and_time_is_done(tmp_path):
         os.utime(path, (1e9, 1e9))
         assert chromaseg.segment_files(tmp_path / "in", tmp_path / "out", 2).done == 1
         path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        ({"paths": "nowhere"}, "no image at"),
+        ({"pixel_size": 0}, "above 0"),
+        ({"value_range": (255, 0)}, "low < high"),
+        ({"regions": "nowhere"}, "No image could be used"),
+        ({"model": "grey"}, "1 channel"),
+    ],
+)
+def test_a_slip_does_not_cost_the_earlier_results(run, tmp_path, slip, cause):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.glob("out/**/*") if path.is_file()}
+
+    before, model = files(), run().model
+    slip = {"model": chromaseg.fit(np.uint8([[0, 9]]), 2)} if "model" in slip else slip
+    given = {"paths": tmp_path / "in", "model": model} | slip
+    with pytest.raises(ValueError, match=cause):
+        chromaseg.segment_files(out=tmp_path / "out", overwrite=True, **given)
+    assert files() == before

@@ -106,7 +106,7 @@ def test_a_corrupt_tile_is_named_and_leaves_no_labels(slide, tmp_path):
         file.write(b"\xff" * 64)
     output = command("segment", slide.parent, "--out", tmp_path / "out", status=1)
     assert "Skipped slide.tif" in output
-    assert "tile" in output
+    assert "tile at row" in output
     assert sorted(path.name for path in (tmp_path / "out").glob("*.labels.tif")) == [
         "small.tif.labels.tif",
         "small2.tif.labels.tif",

@@ -118,8 +118,9 @@ def test_stream_runs_on_a_cluster(tmp_path, monkeypatch):
     write_labels(tmp_path / "a.tif", labels)
     source = read(tmp_path / "a.tif").levels[0]
     assert len(pickle.dumps(source)) < 1500
-    with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None):
+    with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None) as client:
         write_labels(tmp_path / "b.tif", source)
+        assert client.cluster.scheduler.n_tasks > 1
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif"), labels)
 
 

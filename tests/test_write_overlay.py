@@ -30,14 +30,6 @@ def test_names_are_drawn():
     assert len({overlay(*blank, [name]).tobytes() for name in ("", "α", "β", "ж")}) == 4
 
 
-def test_mismatches_are_refused():
-    picture = np.zeros((4, 4, 3), np.uint8)
-    with pytest.raises(ValueError, match="one size"):
-        overlay(picture, picture[1:, :, 0], [], [])
-    with pytest.raises(ValueError, match="a colour and a name"):
-        overlay(picture, picture[..., 0], [], ["a"])
-
-
 @pytest.mark.parametrize(("name", "kind"), [("a.png", "PNG"), ("a.JPG", "JPEG"), ("a.tif", "TIFF")])
 def test_the_suffix_decides_the_format(tmp_path, name, kind):
     chromaseg.save_overlay(tmp_path / name, chromaseg.segment(np.uint8([[0, 200]]), 2))

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
 
-UNCLASSIFIED = "unclassified"
-
 # Okabe and Ito's colours stay distinct for most colour-blind readers.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#d55e00", "#999999")
 
@@ -29,6 +27,9 @@ class PixelClass:
     def rgb(self) -> tuple[float, float, float]:
         """The colour on 0-1."""
         return rgb_of(self.color)
+
+
+UNCLASSIFIED = PixelClass(0, "unclassified", (), "#ff00ff")
 
 
 def rgb_of(color: str) -> tuple[float, float, float]:
@@ -67,7 +68,7 @@ def make_classes(
     owners: dict[int, str] = {}
     members: dict[str, tuple[int, ...]] = {}
     for name, given in groups.items():
-        if not isinstance(name, str) or not name.strip() or name == UNCLASSIFIED:
+        if not isinstance(name, str) or not name.strip() or name == UNCLASSIFIED.name:
             raise ValueError(f"A class cannot be called {name!r}. Choose another name.")
         clusters = [given] if isinstance(given, int | Integral) else list(given)
         if not clusters:
@@ -105,9 +106,15 @@ def make_classes(
     )
 
 
+def chosen(classes: Sequence[PixelClass], names: Collection[str] | None) -> list[PixelClass]:
+    """Return the named classes or, without names, all that are not ignored."""
+    names = [names] if isinstance(names, str) else list(() if names is None else names)
+    return [entry for entry in classes if (entry.name in names if names else not entry.ignored)]
+
+
 def check_names(names: Collection[str], known: Collection[str]) -> None:
     """Refuse any name that is not that of a class."""
-    for name in names:
+    for name in [names] if isinstance(names, str) else names:
         if name not in known:
             raise ValueError(
                 f"There is no class {name!r}. The classes are: {', '.join(map(repr, known))}."

@@ -49,14 +49,16 @@ class Cleanup:
     unit: str = PIXELS
 
     def __post_init__(self) -> None:
-        if not isinstance(self.majority, Integral) or not 0 <= self.majority <= MAX_MAJORITY:
+        for name in ("majority", "fill_holes", "min_size", "split"):
+            size = getattr(self, name)
+            if isinstance(size, bool) or not (
+                isinstance(size, Real) and 0 <= float(size) < math.inf
+            ):
+                raise ValueError(f"{name} must be a size of 0 or more, not {size!r}.")
+        if not isinstance(self.majority, Integral) or self.majority > MAX_MAJORITY:
             raise ValueError(
                 f"majority is a radius from 0 to {MAX_MAJORITY} pixels, not {self.majority!r}."
             )
-        for name in ("fill_holes", "min_size", "split"):
-            size = getattr(self, name)
-            if not isinstance(size, Real) or not 0 <= float(size) < math.inf:
-                raise ValueError(f"{name} must be a size of 0 or more, not {size!r}.")
         if self.unit not in (PIXELS, MICROMETRES):
             raise ValueError(
                 f"The unit of clean-up is {PIXELS!r} or {MICROMETRES!r}, not {self.unit!r}."

@@ -46,7 +46,10 @@ def grid_for(pixels: Pixels, shape: tuple[int, ...] | None = None) -> list[Windo
 
 def _read_given(pixels: Pixels, labels: Array, window: Window) -> tuple[Block, Values]:
     block, values = pixels.read(window), read_window(labels, window)
-    if values.dtype.kind not in "bu" and not ((values >= 0) & (values == np.floor(values))).all():
+    if (
+        values.dtype.kind not in "bu"
+        and not ((values >= 0) & (values < np.inf) & (values == np.floor(values))).all()
+    ):
         raise ValueError("Labels must be whole numbers, 0 or more, with 0 for pixels to leave out.")
     if values.dtype != np.uint8:
         values = values.astype(np.uint8 if values.max() < 256 else np.int64)

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from chromaseg.applying import Application
-from chromaseg.classes import PixelClass, check_names, hex_color, make_classes
+from chromaseg.classes import PixelClass, check_names, chosen, hex_color, make_classes
 from chromaseg.cleanup import Cleanup, Plan, make_plan
 from chromaseg.engine import gamut
 from chromaseg.engine.labelling import Labeller
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.notes import warn
-from chromaseg.pixels import Pixels, Spacing, as_pixels
+from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_range
 from chromaseg.ranges import Scale, applied_range
 from chromaseg.settings import Settings
 from chromaseg.space import Space
@@ -143,13 +143,13 @@ class Model:
         """
         made = make_classes(classes, self.k, ignore, colors or {}, labels or {})
         # Clean-up follows its classes through renaming and merging.
-        chosen = {
+        targets = {
             c
             for entry in self.classes
             if entry.name in self.cleanup.classes
             for c in entry.clusters
         }
-        cleaned = tuple(entry.name for entry in made if chosen & set(entry.clusters))
+        cleaned = tuple(entry.name for entry in made if targets & set(entry.clusters))
         return replace(self, classes=made, cleanup=replace(self.cleanup, classes=cleaned))
 
     def with_cleanup(
@@ -229,9 +229,9 @@ class Model:
         self, pixels: Pixels, value_range: ValueRange | None = None, unclassified: bool = True
     ) -> Application:
         """Prepare to label checked pixels. ``value_range`` overrides the rule for finding theirs."""
-        value_range = value_range or self.range_of(pixels)
-        value_range = float(value_range[0]), float(value_range[1])
-        view = View(pixels, value_range, self.settings, zoom_between(self.spacing, pixels.spacing))
+        value_range = checked_range(value_range) or self.range_of(pixels)
+        zoom = zoom_between(self.spacing, pixels.spacing)
+        view = View(pixels, value_range, self.settings, zoom, self.color)
         known = self._known if unclassified else None
         labeller = Labeller(self.space, self.points.copy(), view.prepared_range, known)
         label_of = {cluster: entry.label for entry in self.classes for cluster in entry.clusters}
@@ -258,11 +258,7 @@ class Model:
                 pixel = tuple(
                     np.divide(pixels.spacing, 1 if physical else self.spacing or 1).tolist()
                 )
-        labels = tuple(
-            entry.label
-            for entry in self.classes
-            if (entry.name in cleanup.classes if cleanup.classes else not entry.ignored)
-        )
+        labels = tuple(entry.label for entry in chosen(self.classes, cleanup.classes))
         return make_plan(cleanup, labels, pixel)
 
     def save(self, path: str | PathLike[str]) -> None:

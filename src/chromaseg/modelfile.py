@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import asdict
-from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from chromaseg.classes import make_classes
 from chromaseg.engine import gamut
+from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
 from chromaseg.jit import Floats
 from chromaseg.model import Model
@@ -142,7 +142,7 @@ def to_json(model: Model) -> str:
     )
 
 
-def save_model(model: Model, path: str | PathLike[str]) -> None:
+def save_model(model: Model, path: FilePath) -> None:
     """Write a model, or nothing if it could not be loaded again."""
     content = to_json(model).encode()
     if len(content) > MAX_BYTES:
@@ -154,7 +154,7 @@ def save_model(model: Model, path: str | PathLike[str]) -> None:
         temporary.write_bytes(content)
 
 
-def load_model(path: str | PathLike[str]) -> Model:
+def load_model(path: FilePath) -> Model:
     """Read a model that `Model.save` wrote. Nothing in the file is ever run as code."""
     with Path(path).open("rb") as file:
         content = file.read(MAX_BYTES + 1)

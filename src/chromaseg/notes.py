@@ -1,7 +1,10 @@
-"""Telling the user of a result that is sound, but not what the settings lead one to expect."""
+"""What the user is told: the cause of an error, or that a sound result is not as expected."""
 
 import warnings
 from collections.abc import Iterable
+
+INPUT_ERRORS = (ValueError, OSError, MemoryError)
+"""The errors whose cause lies in what the user gave, and that need no traceback."""
 
 # An image is flagged when more than this share of its pixels is unclassified.
 _FLAGGED_SHARE = 0.02
@@ -9,6 +12,11 @@ _FLAGGED_SHARE = 0.02
 
 class ChromasegWarning(UserWarning):
     """Carries a note of a result."""
+
+
+def cause_of(error: Exception) -> str:
+    """Put one of the `INPUT_ERRORS` in words."""
+    return str(error) or "There is not enough memory."
 
 
 def warn(notes: Iterable[str]) -> None:

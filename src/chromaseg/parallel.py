@@ -26,6 +26,8 @@ if sys.platform == "linux":
 def thread_count() -> int:
     """Return ``CHROMASEG_THREADS``, or else the number of cores this process may use."""
     if setting := os.environ.get("CHROMASEG_THREADS"):
+        if not setting.strip().isdecimal():
+            raise ValueError(f"CHROMASEG_THREADS must be a whole number, not {setting!r}.")
         return max(1, int(setting))
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 

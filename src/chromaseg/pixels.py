@@ -202,7 +202,7 @@ def as_pixels(
         channels=channels,
         color=color,
         spatial_ndim=spatial_ndim,
-        stated_range=_checked_range(image.value_range if value_range is None else value_range),
+        stated_range=checked_range(image.value_range if value_range is None else value_range),
         spacing=checked_spacing(spacing, spatial_ndim),
         masks=(),
         image=image,
@@ -262,7 +262,7 @@ def _channels(array: Array, axis: int | None, rgb: bool | None) -> tuple[int, bo
     return (3, True) if rgb else (count, False)
 
 
-def _checked_range(value_range: ValueRange | None) -> ValueRange | None:
+def checked_range(value_range: ValueRange | None) -> ValueRange | None:
     if value_range is None:
         return None
     ends = np.asarray(value_range, float)

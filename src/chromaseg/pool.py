@@ -76,12 +76,13 @@ class _Entry(NamedTuple):
 
 def _load(
     settings: Settings,
+    color: bool,
     spacing: tuple[float, ...] | None,
     entry: _Entry,
     read: tuple[Seen, float] | None = None,
 ) -> Member:
     pixels = _open(entry.source)
-    view = View(pixels, entry.value_range, settings, zoom_between(spacing, pixels.spacing))
+    view = View(pixels, entry.value_range, settings, zoom_between(spacing, pixels.spacing), color)
     seen, weight = read if read and not view.reach else view.read_for_fit()
     return Member(
         entry.number, seen.raw, view.value_range, seen.prepared, view.prepared_range, weight
@@ -112,7 +113,7 @@ class Pool:
         """Run a job on every image in turn."""
         if self.only:
             return iter([job(self.only)])
-        run = partial(_run, job, partial(_load, self.settings, self.spacing))
+        run = partial(_run, job, partial(_load, self.settings, self.color, self.spacing))
         return _map(run, self.entries, [entry.source for entry in self.entries], stage)
 
 
@@ -178,5 +179,5 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         notes=tuple(note for note in notes if note)[:1]
         + next((entry.notes for entry in alike if entry.notes), ()),
         entries=entries,
-        only=_load(settings, spacing, entries[0], read) if read else None,
+        only=_load(settings, color, spacing, entries[0], read) if read else None,
     )

@@ -13,8 +13,6 @@ from chromaseg.labelled import Labelled
 from chromaseg.pixels import Block
 from chromaseg.tiles import Window
 
-_UNCLASSIFIED = PixelClass(0, UNCLASSIFIED, (), "#ff00ff")
-
 
 class Patch(NamedTuple):
     """The part of a preview that one tile holds."""
@@ -81,7 +79,7 @@ def assemble(
     table[[entry.label for entry in classes]] = np.arange(1, len(classes) + 1)
     places = table.take(labels)
     if unclassified.any() and len(classes) < 255:
-        classes = [*classes, _UNCLASSIFIED]
+        classes = [*classes, UNCLASSIFIED]
         places[unclassified] = len(classes)
     return Preview(_displayed(labelled, values), places, classes)
 

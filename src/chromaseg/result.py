@@ -6,30 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import xxhash
 
 from chromaseg.applying import Application
+from chromaseg.fingerprints import Fingerprint, fingerprint, image_fingerprint
 from chromaseg.image import ValueRange
 from chromaseg.labelled import Labelled, with_labels
 from chromaseg.model import Model
-from chromaseg.parallel import map_threads
-from chromaseg.pixels import Pixels, jobs
+from chromaseg.pixels import Pixels
 from chromaseg.scores import Scores, scores_from, summary_of
 from chromaseg.tiles import Array, is_lazy, sliceable
-
-_HASH_BYTES = 1 << 22
-
-
-def fingerprint(*arrays: Array) -> list[int]:
-    """Return checksums of those arrays that are in memory, far quicker than they could be copied."""
-    parts = []
-    for array in arrays:
-        if not is_lazy(array):
-            flat = np.asarray(array).ravel("K").view(np.uint8)
-            parts += [flat[part] for part in jobs(len(flat), _HASH_BYTES)]
-    if sum(map(len, parts)) < _HASH_BYTES:
-        return [xxhash.xxh3_64_intdigest(part.data) for part in parts]
-    return map_threads(lambda part: xxhash.xxh3_64_intdigest(part.data), parts, "Checking")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +27,8 @@ class Result:
     notes: tuple[str, ...]
     """What was unexpected, such as fewer classes than asked for."""
     application: Application = field(repr=False)
-    _image_sums: list[int] = field(repr=False)
-    _label_sums: list[int] = field(repr=False)
+    _image_print: Fingerprint = field(repr=False)
+    _label_print: Fingerprint = field(repr=False)
 
     @property
     def pixels(self) -> Pixels:
@@ -54,7 +39,7 @@ class Result:
         return self.application.view.value_range
 
     def _check_image(self) -> None:
-        if image_sums(self.pixels) != self._image_sums:
+        if image_fingerprint(self.pixels) != self._image_print:
             raise ValueError(
                 "The image or its mask has changed since it was segmented. Segment it again, or "
                 "give the image and labels as they are now to chromaseg.score or chromaseg.measure."
@@ -63,7 +48,7 @@ class Result:
     @property
     def edited(self) -> bool:
         """Whether ``labels`` has been written to."""
-        return fingerprint(self.labels) != self._label_sums
+        return fingerprint(self.labels) != self._label_print
 
     def labelled(self) -> Labelled:
         """Return the image with its labels, having checked that neither has been edited."""
@@ -93,7 +78,12 @@ class Result:
         )
         if same_clusters and same_cleanup and np.array_equal(bound.class_of, own.class_of):  # type: ignore[arg-type]
             return replace(self, model=model, application=bound)
-        return make_result(model, bound, notes=self.notes, sums=self._image_sums)
+        if self.edited:
+            raise ValueError(
+                "The labels have been edited, and labelling afresh would lose that. Merge and clean "
+                "up before editing."
+            )
+        return make_result(model, bound, notes=self.notes, image_print=self._image_print)
 
     def with_classes(self, classes: Mapping[str, Sequence[int] | int], **options: Any) -> "Result":
         """Return the result of `Model.with_classes`."""
@@ -141,26 +131,22 @@ def _shrunk(mask: Array, shape: tuple[int, ...]) -> Array | None:
     return mask[np.ix_(*picks)]
 
 
-def image_sums(pixels: Pixels) -> list[int]:
-    return fingerprint(pixels.source, *pixels.masks)
-
-
 def make_result(
     model: Model,
     application: Application,
     labels: Array | None = None,
     notes: tuple[str, ...] = (),
-    sums: list[int] | None = None,
+    image_print: Fingerprint | None = None,
 ) -> Result:
     """Label an image, unless ``labels`` are given, and note how both stand."""
     labels = application.labels() if labels is None else labels
-    sums = image_sums(application.view.pixels) if sums is None else sums
+    image_print = image_fingerprint(application.view.pixels) if image_print is None else image_print
     return Result(
         labels,
         model,
         notes,
         application,
-        sums,
+        image_print,
         fingerprint(labels),
     )
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from typing import Any, Literal, TypedDict, Unpack
 
+from chromaseg.fingerprints import Fingerprint, image_fingerprint
 from chromaseg.fitting import Fit, fit_pool
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.model import Model
@@ -12,7 +14,7 @@ from chromaseg.notes import warn
 from chromaseg.parallel import meanwhile
 from chromaseg.pixels import Pixels, Spacing, as_pixels
 from chromaseg.pool import Skip, Source, gather
-from chromaseg.result import Result, applied, image_sums, make_result
+from chromaseg.result import Result, applied, make_result
 from chromaseg.settings import Settings
 from chromaseg.tiles import Array
 
@@ -103,8 +105,10 @@ def segment(
         )
         # A fit begins on one core, which leaves another free for the checksums of a large image.
         large = not pixels.lazy and pixels.source.nbytes > _LARGE_BYTES
-        sums = meanwhile(image_sums, pixels) if large else partial(image_sums, pixels)
-        result = result_of(fit_sources([pixels], k, options), pixels, sums())
+        image_print = (
+            meanwhile(image_fingerprint, pixels) if large else partial(image_fingerprint, pixels)
+        )
+        result = result_of(fit_sources([pixels], k, options), pixels, image_print())
     else:
         refuse_settings(k, options)
         pixels = model.check(image, mask, channel_axis, value_range, spacing)
@@ -128,12 +132,12 @@ def one_for_each(given: Any, images: int, what: str) -> list[Any]:
     return list(given)
 
 
-def result_of(fitted: Fit, pixels: Pixels, sums: list[int] | None = None) -> Result:
+def result_of(fitted: Fit, pixels: Pixels, image_print: Fingerprint | None = None) -> Result:
     """Label the image that a model has just been fitted on."""
     model, notes, labels = fitted
     # A slide is fitted on part of its pixels, so the rest may hold colours that were not seen.
     application = model.bind(pixels, model.value_range, unclassified=pixels.lazy)
-    return make_result(model, application, None if pixels.lazy else labels, notes, sums)
+    return make_result(model, application, None if pixels.lazy else labels, notes, image_print)
 
 
 def fit(
@@ -153,7 +157,9 @@ def fit(
     ``mask`` is one mask for all, or a list with one for each. The rest is as in `segment`.
     """
     entries = (
-        [images] if isinstance(images, Image | str) or hasattr(images, "shape") else list(images)
+        [images]
+        if isinstance(images, Image | str | PathLike) or hasattr(images, "shape")
+        else list(images)
     )
     masks = one_for_each(mask, len(entries), "mask")
     layout = {"channel_axis": channel_axis, "value_range": value_range, "spacing": spacing}

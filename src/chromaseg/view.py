@@ -60,6 +60,8 @@ class View:
     value_range: ValueRange = (0.0, 1.0)
     settings: Settings = Settings(representation="channels")  # noqa: RUF009 (it is frozen)
     zoom: float = 1.0
+    color: bool | None = None
+    """Whether the model takes the channels for RGB. By default, as the image does."""
 
     @cached_property
     def reach(self) -> int:
@@ -76,8 +78,9 @@ class View:
             return Seen(block, block)
         outer, inner = widen(window, pixels.shape, self.reach, min(2, len(window)))
         raw = pixels.read(outer)
+        color = pixels.color if self.color is None else self.color
         prepared = spatial.prepare(
-            raw, self.value_range, pixels.color, settings.smoothing, settings.spatial, self.zoom
+            raw, self.value_range, color, settings.smoothing, settings.spatial, self.zoom
         )
         return Seen(crop(raw, inner), crop(prepared, inner))
 

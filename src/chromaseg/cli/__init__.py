@@ -9,15 +9,17 @@ from typing import Annotated, Any
 import typer
 
 from chromaseg.cli import options as o
-from chromaseg.cli.console import plain_errors, report_failures, running, say
+from chromaseg.cli.console import plain_errors, report_failures, running, say, tell
 from chromaseg.files.regions import read_label_image
 from chromaseg.files.tables import write_csv
 from chromaseg.model import Model
+from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.preview import preview_of
 from chromaseg.search import teaching
 from chromaseg.search.comparing import comparisons
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, find_inputs, sidecar
+from chromaseg.study.ledger import refuse_existing
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
 from chromaseg.study.running import run_study
@@ -39,9 +41,7 @@ OutModel = Annotated[
 
 
 def _refuse_to_replace(overwrite: bool, *paths: Path) -> None:
-    for path in paths:
-        if path.exists() and not overwrite:
-            raise ValueError(f"{path} already exists. Choose another name, or give --overwrite.")
+    refuse_existing(() if overwrite else paths, "Choose another name, or give --overwrite.")
 
 
 @app.command()
@@ -110,10 +110,8 @@ def segment(
         study = run_study(
             paths, out, o.recipe_from(values), o.opener_from(values), outputs, overwrite
         )
-    for note in study.notes:
-        say(note, "yellow", error=True)
-    for name, flags in study.flagged.items():
-        say(f"Flagged {name}: {' '.join(flags)}", "yellow", error=True)
+    tell(study.notes)
+    tell(f"Flagged {name}: {' '.join(flags)}" for name, flags in study.flagged.items())
     earlier = f" ({study.resumed} more were already done)" if study.resumed else ""
     say(
         f"Segmented {study.done} image(s){earlier}. See {out / 'report.html'} and {out / 'measurements.csv'}."
@@ -123,8 +121,7 @@ def segment(
 
 def _save(model: Model, notes: tuple[str, ...], out: Path) -> None:
     model.save(out)
-    for note in notes:
-        say(note, "yellow", error=True)
+    tell(notes)
     for entry in model.classes:
         color, share = model.swatch(entry.name), model.share_of(entry)
         say(f"{entry.label:3}  {color}  {share:6.1%}  {entry.name}{' (ignored)' * entry.ignored}")
@@ -168,10 +165,10 @@ def fit(
     values, failed = locals(), dict[str, str]()
     with running(scheduler):
         _refuse_to_replace(overwrite, out)
-        fitted = o.recipe_from(values).make(
-            find_inputs(paths, None, [regions, exclude]), o.opener_from(values), failed
-        )
-        _save(fitted.model, fitted.notes, out)
+        recipe, opener = o.recipe_from(values), o.opener_from(values)
+        inputs = find_inputs(paths, None, [regions, exclude])
+        fitted = recipe.make(inputs, opener, failed)
+        _save(fitted.model, (*fitted.notes, *opener.notes(inputs)), out)
     report_failures(failed)
 
 
@@ -249,11 +246,12 @@ def compare(
             representations=_listed(representation),
             **options,
         )
-        for entry in find_inputs(paths, out, [regions, exclude, reference]):
+        inputs = find_inputs(paths, out, [regions, exclude, reference])
+        tell(opener.notes(inputs))
+        for entry in inputs:
             try:
                 pixels, truth = opener.pixels(entry), sidecar(reference, entry)
-                for note in pixels.image.notes:
-                    say(note, "yellow", error=True)
+                tell(pixels.image.notes)
                 if reference and not truth:
                     raise ValueError(f"{reference} has no label image of that name.")
                 for row, result in run(
@@ -262,8 +260,8 @@ def compare(
                     preview = preview_of(result.labelled(), result.model.classes, THUMBNAIL_SIDE)
                     pictures.append(thumbnails(preview))
                     rows.append({"image": entry.name, **row})
-            except (ValueError, OSError) as error:
-                failed[entry.name] = str(error)
+            except INPUT_ERRORS as error:
+                failed[entry.name] = cause_of(error)
         if rows:
             table = pd.DataFrame(rows)
             write_csv(out / "compare.csv", table)

@@ -1,6 +1,6 @@
 """What the command shows: progress bars, messages, and errors without a traceback."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 import typer
@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.text import Text
 
 from chromaseg.jit import COMPILING
+from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.progress import watch
 from chromaseg.study.running import STAGE
 
@@ -17,6 +18,11 @@ def say(message: str, style: str = "", error: bool = False) -> None:
     """Print text as it is: neither markup nor control characters in a name have any effect."""
     plain = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in message)
     Console(stderr=error, soft_wrap=True).print(Text(plain, style))
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(note, "yellow", error=True)
 
 
 def report_failures(failed: Mapping[str, str], nothing_done: bool = False) -> None:
@@ -32,8 +38,8 @@ def plain_errors() -> Iterator[None]:
     """Turn bad input into a message and a status."""
     try:
         yield
-    except (ValueError, OSError) as error:
-        say(f"Error: {error}", "red", error=True)
+    except INPUT_ERRORS as error:
+        say(f"Error: {cause_of(error)}", "red", error=True)
         raise typer.Exit(2) from None
 
 

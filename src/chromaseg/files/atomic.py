@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from chromaseg.files import FilePath
+
 
 @contextmanager
-def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic(path: FilePath) -> Iterator[Path]:
     """Yield a hidden path beside ``path``, and move what is written there to ``path`` on success.
 
     The temporary path does not exist yet, and ends in ".partial": name the format when saving.

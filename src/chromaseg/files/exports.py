@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chromaseg.classes import PixelClass, check_names
+from chromaseg.classes import PixelClass, check_names, chosen
 from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
 from chromaseg.files.labels import write_labels
@@ -73,14 +73,13 @@ def write_outlines(
 ) -> None:
     from chromaseg.files.geojson import write_geojson
 
-    names = [names] if isinstance(names, str) else names
     check_names(names or (), [entry.name for entry in classes])
-    chosen = [entry for entry in classes if (entry.name in names if names else not entry.ignored)]
+    outlined = chosen(classes, names)
     write_geojson(
         path,
         labels,
-        {one.label: one.name for one in chosen},
-        {one.label: one.rgb for one in chosen},
+        {one.label: one.name for one in outlined},
+        {one.label: one.rgb for one in outlined},
     )
 
 

@@ -1,7 +1,6 @@
 """Exchanging outlines with QuPath, whose coordinates are (x, y) with pixel corners at integers."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chromaseg import parallel
+from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
 from chromaseg.files.label_info import Color, color_bytes
 from chromaseg.files.limits import blame
@@ -41,7 +41,7 @@ class Annotation:
 
 
 def write_geojson(
-    path: str | os.PathLike[str],
+    path: FilePath,
     labels: Array,
     names: Mapping[int, str],
     colors: Mapping[int, Color],
@@ -55,8 +55,6 @@ def write_geojson(
             f"Outlines need one plane of uint8 labels, and these are {labels.dtype} of shape "
             f"{labels.shape}. For a stack, save the labels instead."
         )
-    if not all(1 <= label <= 255 and label in colors for label in names):
-        raise ValueError("Each named label must be from 1 to 255, and have a colour.")
     classes = {
         int(label): json.dumps({"name": name, "color": color_bytes(colors[label])})
         for label, name in names.items()
@@ -113,7 +111,7 @@ def _feature(piece: "Piece", classes: dict[int, str]) -> str:
     )
 
 
-def read_geojson(path: str | os.PathLike[str]) -> list[Annotation]:
+def read_geojson(path: FilePath) -> list[Annotation]:
     """Read the areas in a FeatureCollection, a list of features or a single feature."""
     content = Path(path).read_bytes()
     with blame(path):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chromaseg.files.calibration import micrometres
-from chromaseg.image import PIXELS, Image
+import numpy as np
+
+from chromaseg.image import Image
+from chromaseg.pixels import checked_spacing, in_micrometres
 
 Color = Sequence[float]
 
@@ -35,21 +37,11 @@ def describe(
             f"Labels need rows and columns, and at least one pixel, not shape {shape}."
         )
     like = like or Image(None)
-    named = like.axes and 2 + ("Z" in like.axes)
-    ndim = like.spatial_ndim or len(like.spacing or ()) or named or min(3, len(shape))
-    if not 2 <= ndim <= min(3, len(shape)) or len(like.spacing or "ZYX"[:ndim]) != ndim:
-        raise ValueError(
-            f"Labels of shape {shape} do not fit an image with {ndim} spatial axes "
-            f"and pixel size {like.spacing}."
-        )
-    space, sizes = "ZYX"[-ndim:], {}
-    if like.spacing and like.unit != PIXELS:
-        for axis, length in zip(space, like.spacing, strict=True):
-            if (size := micrometres(length, like.unit)) is None:
-                raise ValueError(
-                    f"Cannot store a pixel size of {length} {like.unit}: "
-                    "give a positive length in a unit such as nm, µm or mm."
-                )
-            sizes[axis] = size
+    sized, named = np.size(like.spacing or ()), like.axes and 2 + ("Z" in like.axes)
+    ndim = like.spatial_ndim or (sized > 1 and sized) or named or min(3, len(shape))
+    if not 2 <= ndim <= min(3, len(shape)):
+        raise ValueError(f"Labels of shape {shape} do not fit an image with {ndim} spatial axes.")
+    space, spacing = "ZYX"[-ndim:], checked_spacing(in_micrometres(like.spacing, like.unit), ndim)
+    sizes = dict(zip(space, spacing, strict=True)) if spacing else {}
     table = () if colors is None else tuple(color_bytes(color) for color in colors[:255])
     return LabelInfo(len(shape) - ndim, space, sizes, table)

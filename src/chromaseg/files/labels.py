@@ -1,6 +1,5 @@
 """Writing labels to a calibrated, lossless file whose format the suffix chooses."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from chromaseg import tiles
-from chromaseg.files import labels_tiff
+from chromaseg.files import FilePath, labels_tiff
 from chromaseg.files.atomic import atomic
 from chromaseg.files.label_info import Color, describe
 from chromaseg.files.pyramid import Labels, Pyramid, build
@@ -20,7 +19,7 @@ T = TypeVar("T")
 
 
 def write_labels(
-    path: str | os.PathLike[str],
+    path: FilePath,
     labels: Array,
     *,
     like: Image | None = None,
@@ -42,7 +41,7 @@ def write_labels(
 
 
 def stream_labels(
-    path: str | os.PathLike[str],
+    path: FilePath,
     shape: tuple[int, ...],
     label_tile: Callable[[Window], tuple[Labels, T]],
     *,

@@ -28,18 +28,6 @@ def overlay(
     ``colors`` (r, g, b on 0-1) and ``names`` describe labels 1, 2, …; other pixels are left as
     they are. A tiny picture is enlarged by a whole factor.
     """
-    if labels.ndim != 2 or not labels.size or picture.shape != (*labels.shape, 3):
-        raise ValueError(
-            f"An overlay needs an RGB picture and 2-D labels of one size, "
-            f"not {picture.shape} and {labels.shape}."
-        )
-    if picture.dtype != np.uint8 or labels.dtype != np.uint8:
-        raise ValueError(f"An overlay needs uint8, not {picture.dtype} and {labels.dtype}.")
-    if not len(colors) == len(names) <= 255:
-        raise ValueError(
-            f"Give a colour and a name for each of at most 255 labels, "
-            f"not {len(colors)} colours and {len(names)} names."
-        )
     swatches = [color_bytes(color) for color in colors]
     table = np.zeros((256, 4), np.uint8)
     for label, swatch in enumerate(swatches, 1):

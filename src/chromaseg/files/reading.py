@@ -1,9 +1,9 @@
 """Opening an image file of any supported format."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
+from chromaseg.files import FilePath
 from chromaseg.files.limits import blame
 from chromaseg.image import Image
 from chromaseg.notes import warn
@@ -16,12 +16,12 @@ SUFFIXES = (
 )
 
 
-def is_image(path: str | os.PathLike[str]) -> bool:
+def is_image(path: FilePath) -> bool:
     """Whether the name is that of a supported file or OME-Zarr folder."""
     return Path(path).suffix.lower() in SUFFIXES
 
 
-def read(path: str | os.PathLike[str]) -> Image:
+def read(path: FilePath) -> Image:
     """Open an image as a viewer shows it, with its axes and pixel size.
 
     Axes come as frames, Z, Y, X, channels; those of length 1 are dropped, Y and X aside.
@@ -48,16 +48,6 @@ def with_dask(image: Image) -> Image:
     return replace(image, data=as_dask(image.data, chunks))
 
 
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4)
-
-
-def begins_like_image(path: Path) -> bool:
-    """Whether a file's first bytes are those of TIFF, PNG or JPEG, whatever its name."""
-    return _start(path).startswith((b"II*", b"II+", b"MM\0", b"\x89PNG", b"\xff\xd8\xff"))
-
-
 def open_image(path: Path, labels: bool = False) -> Image:
     """Like `read`, but lazy data can only be sliced. That spares importing dask.
 
@@ -69,7 +59,9 @@ def open_image(path: Path, labels: bool = False) -> Image:
             from chromaseg.files.ome_zarr import read_ome_zarr
 
             return read_ome_zarr(path)
-        if _start(path).startswith((b"II", b"MM")):
+        with path.open("rb") as file:
+            byte_order = file.read(2)
+        if byte_order in (b"II", b"MM"):
             from chromaseg.files.tiff import read_tiff
 
             return read_tiff(path, labels)

@@ -6,10 +6,10 @@ from chromaseg.files import FilePath
 from chromaseg.files.reading import open_image, with_dask
 from chromaseg.pixels import checked_plane
 from chromaseg.polygons import Polygon, PolygonMask, named_masks
-from chromaseg.tiles import Array
+from chromaseg.tiles import Array, as_dask
 
 
-def _is_geojson(path: FilePath) -> bool:
+def is_geojson(path: FilePath) -> bool:
     return Path(path).suffix.lower() in (".geojson", ".json")
 
 
@@ -58,8 +58,8 @@ def read_label_image(path: FilePath, shape: tuple[int, ...]) -> Array:
                 f"{path} is in colour. Give a grey image with a number for each region."
             )
         data = data[..., 0] * (data[..., 3] > 0 if data.shape[-1] == 4 else True)
-    if image.mask is not None and not image.levels:
-        data = data * image.mask
+    if image.mask is not None:
+        data = data * (as_dask(image.mask, data.chunks) if image.levels else image.mask)
     checked_plane(data, shape, f"label image {path}")
     return data
 
@@ -72,7 +72,7 @@ def read_regions(
     In a label image each value but 0 is a region. In GeoJSON from QuPath each name is, or failing
     that each classification; annotations of the class "Ignore*" are cut out of the mask.
     """
-    if not _is_geojson(path):
+    if not is_geojson(path):
         labels = read_label_image(path, shape)
         return labels, labels
     if not (areas := _areas(path, shape)):
@@ -86,6 +86,6 @@ def read_regions(
 
 def read_exclusions(path: FilePath, shape: tuple[int, ...]) -> Array:
     """Return a ``mask`` that is False wherever a GeoJSON file or a label image marks anything."""
-    if _is_geojson(path):
+    if is_geojson(path):
         return PolygonMask(shape, exclude=[area for _, _, area in _areas(path, shape)])
     return read_label_image(path, shape) == 0

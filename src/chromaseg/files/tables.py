@@ -3,10 +3,10 @@
 import csv
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
 
 if TYPE_CHECKING:
@@ -22,17 +22,17 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def write_rows(
-    path: str | PathLike[str], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]
-) -> None:
-    """Write rows as they come. A row that lacks a column leaves its cell empty."""
+def _write(path: FilePath, rows: Iterable[Iterable[Any]]) -> None:
     with (
-        atomic(Path(path)) as temporary,
+        atomic(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+        csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def write_rows(path: FilePath, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write rows as they come. A row that lacks a column leaves its cell empty."""
+    _write(path, chain([columns], (map(row.get, columns) for row in rows)))
 
 
 def rows_of(table: "pd.DataFrame") -> Iterable[dict[str, Any]]:
@@ -42,15 +42,12 @@ def rows_of(table: "pd.DataFrame") -> Iterable[dict[str, Any]]:
     )
 
 
-def write_csv(path: str | PathLike[str], table: "pd.DataFrame") -> None:
+def write_csv(path: FilePath, table: "pd.DataFrame") -> None:
     """Write a table as UTF-8 CSV, in which no name can act as a spreadsheet formula.
 
     An index is written only if it has a name, as after ``groupby``.
     """
-    table = (
-        table.reset_index(allow_duplicates=True)
-        if set(table.index.names) - {None, *table.columns}
-        else table
-    )
-    table = table.astype(object).where(table.notna(), None)
-    write_rows(path, list(map(str, table.columns)), rows_of(table))
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index(allow_duplicates=True)
+    rows = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
+    _write(path, chain([map(str, table.columns)], rows))

@@ -79,7 +79,9 @@ def label_colours(page: TiffPage, colours: Colours) -> Colours:
             "Save it with black as 0, or as PNG."
         )
     if inverted or (colours.palette is not None and numbers_behind(colours.palette)):
-        return Colours(PHOTOMETRIC.MINISBLACK, colours.bits, colours.alpha)
+        # Indices of fewer than 8 bits must not be stretched as greys are.
+        bits = colours.bits if inverted else max(8, colours.bits)
+        return Colours(PHOTOMETRIC.MINISBLACK, bits, colours.alpha)
     return colours
 
 

@@ -70,7 +70,7 @@ def _rows(subject: Subject, classes: list[PixelClass], counted: Tally | None) ->
     )
     total = sum(counts.get(entry.label, 0) for entry in classes if not entry.ignored)
     if subject.model and 0 in counts:
-        classes = [*classes, PixelClass(0, UNCLASSIFIED, (), "#000000")]
+        classes = [*classes, UNCLASSIFIED]
     low, high = subject.labelled.value_range
     for entry in classes:
         pixels = counts.get(entry.label, 0)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from chromaseg.classes import PixelClass, check_names
+from chromaseg.classes import PixelClass, check_names, chosen
 from chromaseg.jit import Floats, Values
 from chromaseg.measurements.pieces import DIRECTIONS, Pieces, find_pieces, join
 from chromaseg.measurements.subject import Row, Subject
@@ -26,16 +26,14 @@ class Objects(NamedTuple):
     """The labels whose objects were looked for."""
 
 
-def _chosen(subject: Subject, names: Collection[str] | None) -> Values:
+def _wanted(subject: Subject, names: Collection[str] | None) -> Values:
+    """Return, for each label, whether its objects are to be found."""
     classes = subject.classes(np.arange(256))
-    if names is None:
-        names = [entry.name for entry in classes if not entry.ignored]
-    names = [names] if isinstance(names, str) else names
-    unknown = set(names) - {entry.name for entry in classes}
-    check_names(
-        unknown, subject.model.class_names if subject.model else ["label 1", "label 2", "…"]
-    )
-    return np.isin(np.arange(256), [entry.label for entry in classes if entry.name in names])
+    if names is not None:
+        given = {names} if isinstance(names, str) else set(names)
+        known = subject.model.class_names if subject.model else ["label 1", "label 2", "…"]
+        check_names(given - {entry.name for entry in classes}, known)
+    return np.isin(np.arange(256), [entry.label for entry in chosen(classes, names)])
 
 
 def find_objects(subject: Subject, classes: Collection[str] | None = None) -> Objects:
@@ -44,8 +42,8 @@ def find_objects(subject: Subject, classes: Collection[str] | None = None) -> Ob
 
     if subject.spatial_ndim < 2:
         raise ValueError("Objects need an image with at least two axes.")
-    chosen = _chosen(subject, classes)
-    tiles = subject.labelled.each_tile(partial(find_pieces, subject, chosen), "Finding objects")
+    wanted = _wanted(subject, classes)
+    tiles = subject.labelled.each_tile(partial(find_pieces, subject, wanted), "Finding objects")
     parts, images = zip(*(found for tile in tiles for found in tile), strict=True)
     objects, numbers = join(parts)
     image = None
@@ -55,13 +53,13 @@ def find_objects(subject: Subject, classes: Collection[str] | None = None) -> Ob
             subject.labelled.pixels.shape,
         )
 
-    known = [entry for entry in subject.classes(np.unique(objects.labels)) if chosen[entry.label]]
+    known = [entry for entry in subject.classes(np.unique(objects.labels)) if wanted[entry.label]]
     table = pd.DataFrame(_columns(subject, objects, known))
     names = subject.region_names(set(objects.regions))
     members = [objects.regions.get(name, np.empty(0, int)) for name in names]
     table = table.take(np.concatenate([np.empty(0, int), *members])).reset_index(drop=True)
     table.insert(0, "region", pd.Series(names).repeat([len(one) for one in members]).to_numpy())
-    return Objects(table, image, frozenset(np.flatnonzero(chosen).tolist()))
+    return Objects(table, image, frozenset(np.flatnonzero(wanted).tolist()))
 
 
 def _columns(subject: Subject, objects: Pieces, classes: list[PixelClass]) -> Row:

@@ -11,7 +11,14 @@ from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.jit import Values
 from chromaseg.labelled import Labelled, restricted, with_labels
 from chromaseg.model import Model
-from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_plane, checked_spacing
+from chromaseg.pixels import (
+    Pixels,
+    Spacing,
+    as_pixels,
+    checked_plane,
+    checked_range,
+    checked_spacing,
+)
 from chromaseg.polygons import PolygonMask
 from chromaseg.representations import Context
 from chromaseg.result import Result
@@ -140,6 +147,7 @@ def subject_of(
     value_range: ValueRange | None = None,
 ) -> Subject:
     """Check the arguments of a measurement."""
+    value_range = checked_range(value_range)
     if isinstance(source, Result):
         if labels is not None or model or value_range or channel_axis != "auto":
             raise ValueError(

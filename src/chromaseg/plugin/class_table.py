@@ -168,7 +168,7 @@ class ClassTable:
             ]
             rows.append(cells)
         for label in sorted(set(shares) - {entry.label for entry in classes}):
-            title = "painted" if label else UNCLASSIFIED
+            title = "painted" if label else UNCLASSIFIED.name
             rows.append([Cell(content) for content in (str(label), "", title, shares[label], "")])
         set_cells(self.table, rows, (self.table.currentRow(), _NAME) if typing else None)
         self.table.blockSignals(False)

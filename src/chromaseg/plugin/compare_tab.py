@@ -40,7 +40,7 @@ from chromaseg.plugin.segment_tab import SegmentTab
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
 from chromaseg.representations import REPRESENTATIONS
-from chromaseg.search.comparing import best_rows, comparisons, per_image
+from chromaseg.search.comparing import best_cells, comparisons, per_image
 from chromaseg.settings import Settings
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
 
@@ -175,13 +175,9 @@ class CompareTab:
         self.entries.append(entry)
         icon = QIcon(pixmap(entry.picture))
         # A caption has room only for the part of a name that sets it apart.
-        shared = "".join(
-            own[0]
-            for own in takewhile(lambda own: len(set(own)) == 1, zip(*self._images, strict=False))
-        )
-        image = found.get("image", "").removeprefix(
-            shared.rstrip(string.digits + string.ascii_letters)
-        )
+        alike = takewhile(lambda own: len(set(own)) == 1, zip(*self._images, strict=False))
+        shared = "".join(own[0] for own in alike).rstrip(string.digits + string.ascii_letters)
+        image = found.get("image", "").removeprefix(shared)
         lines = found["metric"], f"{found['representation']}, {found['k']}", image
         item = QListWidgetItem(icon, "\u2028".join(filter(None, lines)))
         varied = list(found)[: list(found).index("intra")]
@@ -203,12 +199,7 @@ class CompareTab:
 
     def _mark_best(self) -> None:
         results = self.results()
-        groups = per_image(results)
-        best = {
-            (index, results.columns.get_loc(name))
-            for group in groups
-            for name, index in best_rows(group).items()
-        }
+        best = {(index, results.columns.get_loc(name)) for index, name in best_cells(results)}
         self.table.setSortingEnabled(False)
         for place in range(self.table.rowCount()):
             for column in {column for _, column in best}:
@@ -226,15 +217,16 @@ class CompareTab:
             "The best of each score is green. MSE and SNR always favour Euclidean RGB, "
             "so judge by the pictures. Click one to adopt it."
         )
-        if len(groups) > 1:
+        if len(per_image(results)) > 1:
             message = f"{verdict(results)} {message}"
         self.workspace.said.emit(message, False)
 
     def adopt(self, index: int) -> None:
         """Take the settings of the ``index``-th result, and segment its image with them."""
         entry = self.entries[index]
+        image = self._images[entry.row.get("image") or next(iter(self._images))]
         for layer in self.workspace.viewer.layers:
-            if layer.unique_id == self._images.get(entry.row.get("image", "")):
+            if layer.unique_id == image:
                 self.inputs.image.value = layer
         self.main.settings.set(entry.settings)
         self.main.segment()

@@ -6,11 +6,11 @@ from magicgui.widgets import ComboBox, FloatSpinBox, Select
 from napari import layers as napari_layers
 from psygnal import Signal
 
+from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.plugin.parts import ROW_HEIGHT, Fold, choice, column, form, offer
 from chromaseg.plugin.regions import Selection, selection_of
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
-from chromaseg.result import fingerprint
 
 
 def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:
@@ -93,7 +93,7 @@ class InputPanel:
     def _refreshed(self) -> None:
         self.refreshed.emit()
 
-    def region_sums(self) -> list[int]:
+    def regions_print(self) -> Fingerprint:
         """Return the fingerprint of the Labels layers that are chosen as regions."""
         chosen = self.include.value, self.exclude.value
         return fingerprint(

@@ -18,6 +18,7 @@ from chromaseg.files.exports import (
 )
 from chromaseg.files.labels import write_labels
 from chromaseg.files.tables import write_csv
+from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Values
 from chromaseg.measurements.areas import area_rows
 from chromaseg.measurements.objects import add_counts, find_objects
@@ -42,7 +43,6 @@ from chromaseg.plugin.run import Run
 from chromaseg.plugin.source import Layer
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
-from chromaseg.result import fingerprint
 
 _SHOWN_ROWS = 100
 _FIRST_COLUMNS = (
@@ -70,9 +70,7 @@ def _measure(
     overview = overview_of(subject)
     rows, tables, image = area_rows(subject, [overview.areas]), {}, None
     if with_objects:
-        objects = find_objects(
-            subject, subject.model.cleanup.classes or None if subject.model else None
-        )
+        objects = find_objects(subject, subject.model.cleanup.classes if subject.model else None)
         add_counts(subject, rows, objects)
         tables["objects"], image = objects.table, objects.image
     return {
@@ -165,8 +163,8 @@ class MeasureTab:
 
     def _state(self) -> Any:
         """Return what a measurement holds for."""
-        run, regions = self.workspace.run, self.inputs.region_sums()
-        return run and run.result, self.workspace.shown_sums, self._choices, regions
+        run, regions = self.workspace.run, self.inputs.regions_print()
+        return run and run.result, self.workspace.shown_print, self._choices, regions
 
     def _rechosen(self) -> None:
         self._choices += 1

@@ -1,7 +1,6 @@
 """Small pieces of interface that the tabs share."""
 
 import html
-import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +28,7 @@ from chromaseg.jit import Bytes
 from chromaseg.plugin.runner import message_for
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.search.comparing import SCORE_COLUMNS
+from chromaseg.study.pages import shown
 
 ROW_HEIGHT = 21
 _LABEL_WIDTH = 114
@@ -188,12 +188,10 @@ class Cell(QTableWidgetItem):
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        super().__init__(shown(value))
         if isinstance(value, str):
-            super().__init__(value)
             self.setToolTip(plain_tip(value))
         else:
-            digits = ",.0f" if abs(value) >= 1000 else ".4g"
-            super().__init__("–" if math.isnan(value) else format(value, digits))
             self.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setFlags(self.flags() & ~Qt.ItemFlag.ItemIsEditable)
 
@@ -260,4 +258,7 @@ def ask_to_save(parent: QWidget, title: str, name: str, kinds: str) -> Path | No
     dialog = QFileDialog(parent, title, name, kinds)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(Path(name).suffix[1:])
+    dialog.filterSelected.connect(
+        lambda kind: dialog.setDefaultSuffix(kind[:-1].rpartition(".")[2])
+    )
     return Path(dialog.selectedFiles()[0]) if dialog.exec() else None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Shapes
 
+from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.jit import Floats, Values
 from chromaseg.measurements.subject import Regions
 from chromaseg.plugin.source import (
@@ -20,7 +21,6 @@ from chromaseg.plugin.source import (
     to_world,
 )
 from chromaseg.polygons import Polygon, PolygonMask, named_masks
-from chromaseg.result import fingerprint
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window, shape_of
 
 _ELLIPSE = np.linspace(0, 2 * np.pi, 720, endpoint=False)[:, None]
@@ -40,7 +40,7 @@ def _onto(layer: Layer, source: Source) -> Floats:
     return matrix
 
 
-def _without_channels(layer: Layer, source: Source) -> list[int]:
+def _without_channels(layer: Layer, source: Source) -> Fingerprint:
     """List the axes of a layer that `_onto` takes."""
     shared = range(-min(layer.ndim, source.layer.ndim), 0)
     return [axis for axis in shared if axis + source.layer.ndim != source.channel_axis]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.jit import Bytes, Values
 from chromaseg.labelled import Labelled
 from chromaseg.measurements.areas import Areas, area_rows
@@ -15,7 +16,7 @@ from chromaseg.plugin.painting import paint_in, painted_over
 from chromaseg.plugin.regions import Selection
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.source import Layer, Source
-from chromaseg.result import Result, fingerprint
+from chromaseg.result import Result
 from chromaseg.tiles import Array
 
 
@@ -37,7 +38,7 @@ class Input(NamedTuple):
         arrays = [id(levels[0]) for levels in source.arrays]
         return arrays, source.channel_axis, source.template.spatial_ndim, self.selection.state
 
-    def sums(self) -> list[int]:
+    def fingerprint(self) -> Fingerprint:
         return fingerprint(*(levels[0] for levels in self.source.arrays))
 
 
@@ -49,16 +50,15 @@ class Run:
     origin: Origin
     result: Result
     levels: list[Array]
-    sums: list[int]
-    """The fingerprint of the layer's data without any paint."""
+    unpainted_print: Fingerprint
     overview: Overview | None = None
-    counted: list[int] | None = None
-    """That of the data whose areas the overview has."""
+    counted_print: Fingerprint | None = None
+    """Of the layer's data as the overview's areas have it."""
     paint: Values | None = None
     """What was painted on an earlier result, and has been carried over."""
-    replaces: list[int] | None = None
-    """The fingerprint of the data that it was taken from."""
-    image_sums: list[int] | None = None
+    replaced_print: Fingerprint | None = None
+    """Of the data that the paint was taken from."""
+    image_print: Fingerprint | None = None
 
     def stands_for(self, given: Input, sized: bool = True) -> bool:
         """Whether it was made from these very pixels and, if ``sized``, with this pixel size."""
@@ -66,7 +66,7 @@ class Run:
         return (
             own.state == given.state
             and (not sized or own.source.template.spacing == given.source.template.spacing)
-            and self.image_sums in (None, given.sums())
+            and self.image_print in (None, given.fingerprint())
         )
 
     @property
@@ -79,14 +79,14 @@ class Run:
         """Return the run with other classes or clean-up. ``painted`` is its layer's data, if so."""
         if result.labels is self.result.labels:
             return replace(self, result=result)
-        run = replace(new_run(self.given, self.origin, result), image_sums=self.image_sums)
+        run = replace(new_run(self.given, self.origin, result), image_print=self.image_print)
         kinds = [(level.shape, level.dtype) for level in run.levels]
         if painted is None or kinds != [(painted.shape, painted.dtype)]:
             return run
         labels = label_levels(self.given.source, self.result)[0]
         paint = paint_in(painted, labels, self.paint, self.result.model)
         levels = [painted_over(run.levels[0], paint, result.model)]
-        return replace(run, levels=levels, paint=paint, replaces=fingerprint(painted))
+        return replace(run, levels=levels, paint=paint, replaced_print=fingerprint(painted))
 
     def class_rows(self) -> list[Row]:
         """Return the measurements of the classes over all frames, if they are known yet."""
@@ -110,9 +110,11 @@ def with_overview(run: Run) -> Iterator[Run]:
     """Yield a run at once, for its layer, and again with its scores and areas."""
     yield run
     if not run.overview:
-        sums = run.image_sums or run.given.sums()
+        image_print = run.image_print or run.given.fingerprint()
         overview = overview_of(subject_of(run.result))
-        yield replace(run, overview=overview, counted=run.sums, image_sums=sums)
+        yield replace(
+            run, overview=overview, counted_print=run.unpainted_print, image_print=image_print
+        )
 
 
 def title_of(run: Run) -> str:

@@ -12,6 +12,7 @@ from psygnal import Signal
 from qtpy.QtCore import QCoreApplication, QObject, QTimer
 
 from chromaseg.jit import COMPILING
+from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.progress import watch
 
 _PATIENCE = 0.5
@@ -25,8 +26,8 @@ class _Cancelled(BaseException):
 
 def message_for(error: Exception) -> str:
     """Return an error in plain words. One that is not the input's fault also goes to the terminal."""
-    if isinstance(error, ValueError | OSError | MemoryError):
-        return str(error) or "There is not enough memory."
+    if isinstance(error, INPUT_ERRORS):
+        return cause_of(error)
     traceback.print_exception(error)
     return f"Unexpected error: {type(error).__name__}: {error}"
 

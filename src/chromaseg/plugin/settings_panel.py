@@ -180,11 +180,7 @@ class SettingsPanel:
         self.white.visible = self._takes_white()
         self.metric.tooltip = metric.summary
         self.representation.tooltip = tips[self.representation.value]
-        usable = {
-            name: one.summary
-            for name, one in PRESETS.items()
-            if color or one.settings.representation in (None, "channels")
-        }
+        usable = {name: one.summary for name, one in PRESETS.items()} if color else {}
         offer(self.preset, [("none", None), *((name, name) for name in usable)], usable)
         self.preset.visible = bool(usable)
         self.fold.note(

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from psygnal import Signal
 
+from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.image import ValueRange
 from chromaseg.measurements.overview import Overview, overview_of
 from chromaseg.measurements.subject import Row, Subject, subject_of
@@ -24,7 +25,7 @@ from chromaseg.plugin.run import Input, Run, description_of, new_run, title_of, 
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.source import Layer, Source, levels_of
-from chromaseg.result import Result, applied, fingerprint
+from chromaseg.result import Result, applied
 from chromaseg.scores import scores_from
 from chromaseg.tiles import Array, whole
 
@@ -207,8 +208,7 @@ class Workspace:
             self.changed.emit()
 
     @property
-    def shown_sums(self) -> list[int] | None:
-        """The fingerprint of what the layer shows."""
+    def shown_print(self) -> Fingerprint | None:
         return None if self.layer is None else fingerprint(levels_of(self.layer)[0])
 
     @property
@@ -217,7 +217,8 @@ class Workspace:
         if self.run is None or self.layer is None:
             return False
         return (
-            levels_of(self.layer)[0] is not self.run.levels[0] or self.shown_sums != self.run.sums
+            levels_of(self.layer)[0] is not self.run.levels[0]
+            or self.shown_print != self.run.unpainted_print
         )
 
     def _painting(self, anyway: bool = False) -> Array | None:
@@ -248,14 +249,14 @@ class Workspace:
     def follow_painting(self) -> None:
         """Count the classes again if the layer has been painted on since they were counted."""
         run = self.run
-        if not run or not run.overview or (sums := self.shown_sums) in (None, run.counted):
+        if not run or not run.overview or (shown := self.shown_print) in (None, run.counted_print):
             return
         subject = self.subject(by_region=False)
 
         def receive(painted: Overview) -> None:
             if (now := self.run) and now.overview and now.levels is run.levels:
                 overview = now.overview._replace(areas=painted.areas)
-                self.run = replace(now, overview=overview, counted=sums)
+                self.run = replace(now, overview=overview, counted_print=shown)
                 self._show_areas()
                 self.changed.emit()
 
@@ -305,7 +306,7 @@ class Workspace:
             before
             and layer is not None
             and before.given.source.layer is source.layer
-            and (not self.painted or self.shown_sums == run.replaces)
+            and (not self.painted or self.shown_print == run.replaced_print)
             and layer not in run.needs
         )
         if ours and refill(layer, run.levels):

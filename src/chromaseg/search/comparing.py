@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from chromaseg.fitting import fit_pool
 from chromaseg.image import ChannelAxis, ValueRange
+from chromaseg.measurements.subject import Row
 from chromaseg.metrics import metric_named
 from chromaseg.pixels import Pixels, Spacing, as_pixels
 from chromaseg.pool import gather
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Names: TypeAlias = str | Iterable[str] | None
-Row: TypeAlias = dict[str, Any]
 
 _IN_RGB = (
     *("euclidean", "cityblock", "chebyshev", "minkowski", "canberra"),
@@ -196,6 +196,11 @@ def best_rows(table: "pd.DataFrame") -> dict[str, Hashable]:
         for column, higher in SCORE_COLUMNS.items()
         if column in table and table[column].notna().any()
     }
+
+
+def best_cells(table: "pd.DataFrame") -> set[tuple[Hashable, str]]:
+    """Return the row and column of each score's best value on each image."""
+    return {(row, name) for part in per_image(table) for name, row in best_rows(part).items()}
 
 
 def summarize_comparison(table: "pd.DataFrame") -> "pd.DataFrame":

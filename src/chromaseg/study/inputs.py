@@ -3,20 +3,24 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from chromaseg.files.reading import begins_like_image, is_image, open_image
-from chromaseg.files.regions import read_exclusions, read_regions
+from chromaseg.files.reading import is_image, open_image
+from chromaseg.files.regions import is_geojson, read_exclusions, read_regions
 from chromaseg.image import Image, ValueRange
 from chromaseg.measurements.subject import Regions
-from chromaseg.pixels import Pixels, as_pixels, checked_spacing, with_sizes
+from chromaseg.notes import INPUT_ERRORS, cause_of
+from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
-_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".zarr")
+_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".bmp", ".zarr", ".json")
+_SPELLINGS = (*_REGION_SUFFIXES, *map(str.upper, _REGION_SUFFIXES), ".GeoJSON")
+
+T = TypeVar("T")
 
 
 class Input(NamedTuple):
@@ -33,6 +37,8 @@ def _is_folder(path: Path) -> bool:
 
 
 def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
+    # A link back to a folder that is being walked would count its images again.
+    avoid = [*avoid, folder.resolve()]
     for entry in sorted(folder.iterdir()):
         if (
             entry.name.startswith(".")
@@ -44,13 +50,13 @@ def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
         if is_image(entry):
             yield entry
         elif entry.is_dir():
-            # A link back to a folder that is being walked would never end.
-            yield from _walk(entry, [*avoid, folder.resolve()])
+            yield from _walk(entry, avoid)
 
 
 def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
     """Leave out the label images of a folder that holds images too."""
-    masks = {entry.path: sidecar(place, entry) for entry in inputs if entry.path.exists()}
+    images = (entry for entry in inputs if is_image(entry.path) and entry.path.exists())
+    masks = {entry.path: sidecar(place, entry) for entry in images}
     for image, mask in masks.items():
         if mask and masks.get(mask) == image:
             raise ValueError(
@@ -75,11 +81,11 @@ def find_inputs(
         if _is_folder(path):
             folders += 1
             found |= {image: path for image in _walk(path, skipped) if image not in found}
-        elif is_image(path) or not path.is_file() or begins_like_image(path):
+        elif not is_geojson(path):
             found.setdefault(path, path.parent)
-    if not found:
+    if not any(path.exists() for path in found):
         raise ValueError(
-            f"There is no image in {', '.join(map(str, paths))}. Give image files, or folders of them."
+            f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders of them."
         )
     names = inner = [path.relative_to(root).as_posix() for path, root in found.items()]
     counts = Counter(map(str.casefold, inner))
@@ -93,6 +99,22 @@ def find_inputs(
     for place in filter(_is_folder, places):
         inputs = _without_masks(inputs, place)
     return inputs
+
+
+def none_usable(failed: Mapping[str, str]) -> ValueError:
+    causes = [f"{name}: {cause}" for name, cause in failed.items()]
+    return ValueError(f"No image could be used. {' '.join(causes[:3])}")
+
+
+def first_usable(inputs: Sequence[Input], use: Callable[[Input], T]) -> T:
+    """Return what ``use`` makes of the first image that it does not refuse."""
+    failed = {}
+    for entry in inputs:
+        try:
+            return use(entry)
+        except INPUT_ERRORS as error:
+            failed[entry.name] = cause_of(error)
+    raise none_usable(failed)
 
 
 def _as_volume(image: Image) -> Image:
@@ -117,9 +139,21 @@ class Opener:
     channel_axis: int | None = None
     z_step: float | None = None
 
+    def __post_init__(self) -> None:
+        checked_range(self.value_range)
+        for size in self.pixel_size, self.z_step:
+            if size is not None and not 0 < size < math.inf:
+                raise ValueError(f"A pixel size or Z step must be above 0, not {size!r}.")
+
     def sidecars(self, entry: Input) -> list[Path | None]:
         """Return the files of an image's regions and of its exclusions."""
         return [sidecar(self.regions, entry), sidecar(self.exclude, entry)]
+
+    def notes(self, inputs: Sequence[Input]) -> tuple[str, ...]:
+        """Return a note if the exclusions go with none of the images."""
+        if not self.exclude or any(sidecar(self.exclude, entry) for entry in inputs):
+            return ()
+        return (f"Nothing was excluded: no file in {self.exclude} is named after an image.",)
 
     def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
         """Return an image with all but its regions masked, and those regions."""
@@ -167,7 +201,7 @@ def sidecar(place: Path | None, entry: Input) -> Path | None:
         return place
     for name in filter(None, dict.fromkeys([entry.name, entry.inner])):
         stem = str(Path(name).with_suffix(""))
-        for suffix, own in product(_REGION_SUFFIXES, (name, stem, stem.removesuffix(".ome"))):
+        for suffix, own in product(_SPELLINGS, (name, stem, stem.removesuffix(".ome"))):
             if (path := place / f"{own}{suffix}").exists() and not path.samefile(entry.path):
                 return path
     return None

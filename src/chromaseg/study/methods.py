@@ -2,8 +2,10 @@
 
 from importlib.metadata import version
 
+from chromaseg.classes import chosen
 from chromaseg.image import MICROMETRES, PIXELS, ValueRange
 from chromaseg.model import Model
+from chromaseg.pixels import checked_range
 
 
 def _pixels(model: Model) -> str:
@@ -53,7 +55,7 @@ def _cleanup(model: Model) -> str:
             f"All classes passed a majority filter of radius {cleanup.majority} pixels."
         )
     if taken := [step for step in steps if isinstance(step, str)]:
-        names = cleanup.classes or [entry.name for entry in model.classes if not entry.ignored]
+        names = [entry.name for entry in chosen(model.classes, cleanup.classes)]
         sentences.append(f"Clean-up of {', '.join(names)} was {'; '.join(taken)}.")
     return " ".join(sentences) or "No clean-up was applied."
 
@@ -69,7 +71,7 @@ def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> st
     ignored = [entry.name for entry in model.classes if entry.ignored]
     return " ".join(
         [
-            _clustering(model, value_range or model.value_range),
+            _clustering(model, checked_range(value_range) or model.value_range),
             f"The classes, with their clusters, were: {classes}.",
             _cleanup(model),
             "Pixels well beyond every fitted colour were left unclassified. Fractions are of the "

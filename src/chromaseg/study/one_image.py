@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from chromaseg.applying import Application
 from chromaseg.files.exports import (
     OVERLAY_SIDE,
     described,
@@ -48,6 +49,15 @@ class Outputs:
         return {kind: folder / f"{name}{suffix}" for kind, suffix in suffixes.items() if suffix}
 
 
+def bound(
+    model: Model, pixels: Pixels, value_range: ValueRange | None, outlines: bool
+) -> Application:
+    """Prepare to label an image, or say why it cannot be done."""
+    if outlines and len(pixels.shape) != 2:
+        raise ValueError("Outlines need a single plane, and this image is a stack.")
+    return model.bind(model.check(pixels), value_range)
+
+
 def process(
     model: Model,
     pixels: Pixels,
@@ -57,10 +67,7 @@ def process(
     objects: bool,
 ) -> dict[str, Any]:
     """Write an image's files, and return its record: all that the tables and the report need."""
-    if "outlines" in paths and len(pixels.shape) != 2:
-        raise ValueError("Outlines need a single plane, and this image is a stack.")
-    pixels = model.check(pixels)
-    application = model.bind(pixels, value_range)
+    application = bound(model, pixels, value_range, "outlines" in paths)
     labelled = Labelled(pixels, application.view.value_range, application.read, pixels.lazy)
     subject = Subject(labelled, model, regions)
     tile = partial(look, subject, OVERLAY_SIDE if "overlay" in paths else THUMBNAIL_SIDE)
@@ -78,7 +85,7 @@ def process(
         write_overlay(paths["overlay"], preview)
     if "outlines" in paths:
         write_outlines(paths["outlines"], labels, model.classes, model.cleanup.classes)
-    found = find_objects(subject, model.cleanup.classes or None) if objects else None
+    found = find_objects(subject, model.cleanup.classes) if objects else None
     if found:
         add_counts(subject, rows, found)
     return {

@@ -2,19 +2,21 @@
 
 import base64
 import io
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import PIL.Image
 
+from chromaseg.classes import UNCLASSIFIED
 from chromaseg.files.atomic import atomic
 from chromaseg.files.tables import rows_of
 from chromaseg.jit import Bytes
 from chromaseg.model import Model
 from chromaseg.preview import Preview
 from chromaseg.scores import HIGHER_IS_BETTER
-from chromaseg.search.comparing import SCORE_COLUMNS, best_rows, per_image, summarize_comparison
+from chromaseg.search.comparing import SCORE_COLUMNS, best_cells, per_image, summarize_comparison
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,12 +36,13 @@ def thumbnails(preview: Preview) -> list[str]:
     return [_address(small.picture), _address(small.painted())]
 
 
-def _number(value: Any) -> str:
+def shown(value: Any) -> str:
+    """Round a number as the pages and the dock show it."""
     if isinstance(value, str | int):
         return value if isinstance(value, str) else f"{value:,}"
-    return (
-        "–" if value != value else f"{value:,.0f}" if 1000 <= abs(value) < 1e18 else f"{value:.4g}"
-    )
+    if math.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e18 else f"{value:.4g}"
 
 
 def _write_page(path: Path, template: str, **values: Any) -> None:
@@ -51,7 +54,7 @@ def _write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["number"] = _number
+    pages.filters["number"] = shown
     with (
         atomic(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace") as file,
@@ -74,7 +77,7 @@ def write_report(
         path,
         "report.html",
         model=model,
-        colors={entry.label: entry.color for entry in model.classes},
+        colors={entry.label: entry.color for entry in (*model.classes, UNCLASSIFIED)},
         methods=methods,
         records=records,
         count=count,
@@ -97,14 +100,13 @@ def verdict(table: "pd.DataFrame") -> str:
 def write_comparison(path: Path, table: "pd.DataFrame", pictures: Sequence[list[str]]) -> None:
     """Write a comparison as a sortable table. ``pictures`` has the `thumbnails` of each row."""
     table = table.reset_index(drop=True)
-    groups = per_image(table)
-    summary = summarize_comparison(table) if len(groups) > 1 else table[:0]
+    summary = summarize_comparison(table) if len(per_image(table)) > 1 else table[:0]
     _write_page(
         path,
         "comparison.html",
         rows=zip(rows_of(table), pictures, strict=True),
         columns=list(table.columns),
-        best={(index, name) for group in groups for name, index in best_rows(group).items()},
+        best=best_cells(table),
         summary=list(rows_of(summary)),
         higher=SCORE_COLUMNS,
     )

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -13,16 +12,8 @@ from chromaseg.model import Model
 from chromaseg.modelfile import to_json
 from chromaseg.segmentation import K, Options, fit_sources, refuse_settings
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import Input, Opener
+from chromaseg.study.inputs import Input, Opener, first_usable, none_usable
 from chromaseg.study.ledger import Record
-
-
-def _calibrated(inputs: Sequence[Input], opener: Opener) -> bool:
-    """Whether the first image that opens has a pixel size."""
-    for entry in inputs:
-        with suppress(ValueError, OSError):
-            return opener.pixels(entry).spacing is not None
-    return False
 
 
 @dataclass(frozen=True)
@@ -53,15 +44,13 @@ class Recipe:
             except ValueError:
                 if not failed or len(failed) < len(inputs):
                     raise
-                causes = [f"{name}: {cause}" for name, cause in failed.items()]
-                raise ValueError(f"No image could be used. {' '.join(causes[:3])}") from None
+                raise none_usable(failed) from None
         model = model.with_classes(**self.classes) if self.classes else model
         if self.cleanup:
             kept: dict[str, Any] = asdict(model.cleanup)
             if not model.cleanup.has_sizes:
-                kept["unit"] = (
-                    MICROMETRES if model.spacing or _calibrated(inputs, opener) else PIXELS
-                )
+                calibrated = model.spacing or first_usable(inputs, opener.pixels).spacing
+                kept["unit"] = MICROMETRES if calibrated else PIXELS
             model = model.with_cleanup(**(kept | self.cleanup))
         return Fit(model, notes, None)
 

@@ -1,35 +1,31 @@
 """Running a study: fit or load one model, do each image once, and resume where a run stopped."""
 
 import json
-import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
 from chromaseg.files import FilePath
 from chromaseg.files.tables import write_rows
-from chromaseg.fitting import Fit
 from chromaseg.image import ValueRange
 from chromaseg.model import Model
-from chromaseg.modelfile import load_model
+from chromaseg.pixels import checked_range
 from chromaseg.progress import report
 from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import Input, Opener, find_inputs
-from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
+from chromaseg.study.inputs import Opener, find_inputs
+from chromaseg.study.ledger import Ledger, Record, checksum
 from chromaseg.study.methods import methods_paragraph
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import write_report
 from chromaseg.study.recipe import Recipe
+from chromaseg.study.starting import SUMMARIES, TABLES, begin, make_way, resume
 from chromaseg.study.worker import Worker
 
 STAGE = "Segmenting images"
-_TABLES = ("measurements", "scores", "borders")
-_SUMMARIES = (*(f"{name}.csv" for name in (*_TABLES, "objects")), "report.html")
 _GONE = "It is no longer among the images. Its earlier results are kept, and stand in the tables."
 
 
@@ -46,56 +42,6 @@ class Study:
     """The cause, by image."""
     flagged: dict[str, list[str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-
-
-def _begin(
-    ledger: Ledger,
-    run: Record,
-    inputs: list[Input],
-    outputs: Outputs,
-    make: Callable[[], Fit],
-    overwrite: bool,
-) -> Fit:
-    """Return the model to use, having made sure that no earlier result is replaced unasked."""
-    out, earlier = ledger.out, None if overwrite else ledger.read_run()
-    if earlier:
-        if changed := [
-            name
-            for name, value in run["settings"].items()
-            if earlier["settings"].get(name) != value
-        ]:
-            raise ValueError(
-                f"{out} holds a run with different settings ({', '.join(changed)}). Resume it "
-                f"with the same ones. {OVERWRITE}"
-            )
-        for name, expected in earlier["checksums"].items():
-            if (out / name).exists() and checksum(out / name) != expected:
-                raise ValueError(f"{out / name} has changed since it was written. {OVERWRITE}")
-        run |= earlier
-        fitted = Fit(load_model(ledger.folder / "model.json"), tuple(run["notes"]), None)
-    else:
-        # Nothing of another model may stay beside the new results.
-        names = {*(entry.name for entry in inputs), *ledger.names()}
-        kinds = [Outputs(outlines=True), Outputs(zarr=True)] if overwrite else [outputs]
-        earlier_files = [
-            *(path for name in names for one in kinds for path in one.paths(out, name).values()),
-            *(out / name for name in (*_SUMMARIES, "model.json")),
-        ]
-        if not overwrite:
-            refuse_existing(sorted(earlier_files))
-        fitted = make()
-        ledger.clear()
-        for path in earlier_files:
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        fitted.model.save(ledger.folder / "model.json")
-        run |= {
-            "notes": fitted.notes,
-            "checksums": {"model.json": checksum(ledger.folder / "model.json")},
-        }
-        ledger.write_run(run)
-    if not (out / "model.json").exists():
-        fitted.model.save(out / "model.json")
-    return fitted
 
 
 def run_study(
@@ -116,11 +62,15 @@ def run_study(
         **asdict(opener),
         **asdict(outputs),
     }
-    run = {"settings": json.loads(json.dumps(given, default=str))}
-    model, notes, _ = _begin(
-        ledger, run, inputs, outputs, partial(recipe.make, inputs, opener, {}), overwrite
-    )
-    study = Study(out, model, notes=notes)
+    settings = json.loads(json.dumps(given, default=str))
+    if not overwrite and (run := ledger.read_run()):
+        model = resume(ledger, run, settings)
+    else:
+        fitted = make_way(ledger, inputs, recipe, opener, outputs, overwrite)
+        model, run = fitted.model, begin(ledger, fitted, settings)
+    if not (out / "model.json").exists():
+        model.save(out / "model.json")
+    study = Study(out, model, notes=(*run["notes"], *opener.notes(inputs)))
     worker = Worker(model, opener, outputs, ledger)
     gone = set(ledger.names()) - {entry.name for entry in inputs}
     waiting, study.failed = worker.sort(inputs, gone)
@@ -129,8 +79,8 @@ def run_study(
     report(STAGE, 0, len(waiting))
     with closing(worker.do_all(waiting)) as outcomes:
         for count, (entry, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, str):
-                study.failed[entry.name] = outcome
+            if outcome.failure:
+                study.failed[entry.name] = outcome.failure
             else:
                 study.done += 1
             report(STAGE, count, len(waiting))
@@ -141,9 +91,9 @@ def run_study(
 def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs, methods: str) -> None:
     """Write the tables and the report from the records."""
     report("Writing the report")
-    columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*_TABLES, "objects")}
+    columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*TABLES, "objects")}
     for record in ledger.records():
-        for name in _TABLES:
+        for name in TABLES:
             columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
         columns["objects"] |= dict.fromkeys(record["object_columns"])
         if record["flags"]:
@@ -157,7 +107,7 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs, meth
     # Forgotten first, so that a run that is killed here does not later take its own files for edits.
     run["checksums"] = {"model.json": run["checksums"]["model.json"]}
     ledger.write_run(run)
-    for name in _TABLES:
+    for name in TABLES:
         rows = (
             {"image": record["image"], **row} for record in ledger.records() for row in record[name]
         )
@@ -176,7 +126,7 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs, meth
     )
     run["reported"] = reported
     run["checksums"] |= {
-        name: checksum(study.out / name) for name in _SUMMARIES if (study.out / name).exists()
+        name: checksum(study.out / name) for name in SUMMARIES if (study.out / name).exists()
     }
     ledger.write_run(run)
 
@@ -192,6 +142,7 @@ def segment_files(
     pixel_size: float | None = None,
     z_step: float | None = None,
     value_range: ValueRange | None = None,
+    channel_axis: int | None = None,
     overlay: bool = Outputs.overlay,
     objects: bool = Outputs.objects,
     outlines: bool = Outputs.outlines,
@@ -207,7 +158,8 @@ def segment_files(
     """
     given = [Path(paths)] if isinstance(paths, str | PathLike) else list(map(Path, paths))
     places = (Path(place).resolve() if place else None for place in (regions, exclude))
-    opener = Opener(next(places), next(places), pixel_size, value_range, z_step=z_step)
+    value_range = checked_range(value_range)
+    opener = Opener(next(places), next(places), pixel_size, value_range, channel_axis, z_step)
     return run_study(
         given,
         Path(out),

@@ -5,12 +5,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from chromaseg.model import Model
+from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.parallel import stream
 from chromaseg.study.inputs import Input, Opener
 from chromaseg.study.ledger import OVERWRITE, Ledger, likeness, stamp
 from chromaseg.study.one_image import Outputs, process
+
+
+class Outcome(NamedTuple):
+    """What came of an image. With neither field set, it is done."""
+
+    failure: str = ""
+    put_off: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,13 +67,13 @@ class Worker:
                 for kind, path in paths.items()
             }
 
-    def do(self, entry: Input, slides: bool = False) -> str | bool:
-        """Return True, or why the image failed, or False for a slide unless ``slides`` is set."""
+    def do(self, entry: Input, slides: bool = False) -> Outcome:
+        """Do an image, but put off a slide unless ``slides`` is set."""
         try:
             before = self._stamp(entry)
             pixels, regions = self.opener.open(entry)
             if pixels.lazy and not slides:
-                return False
+                return Outcome(put_off=True)
             with self._paths(entry.name) as paths:
                 record = process(
                     self.model,
@@ -77,17 +86,17 @@ class Worker:
             self.ledger.write(
                 entry.name, record | {"stamp": before, "likeness": likeness(entry.path)}
             )
-        except (ValueError, OSError, MemoryError) as error:
-            return str(error) or "There is not enough memory."
-        return True
+        except INPUT_ERRORS as error:
+            return Outcome(cause_of(error))
+        return Outcome()
 
-    def do_all(self, entries: list[Input]) -> Generator[tuple[Input, str | bool], None, None]:
+    def do_all(self, entries: list[Input]) -> Generator[tuple[Input, Outcome], None, None]:
         """Images share the cores between them. A slide has them all, for its tiles."""
         first, rest, slides = entries[:1], entries[1:], []
         for entry in first:  # On this thread, where the compiling of kernels can be shown.
             yield entry, self.do(entry, slides=True)
         for entry, outcome in zip(rest, stream(self.do, rest, "Segmenting"), strict=True):
-            if outcome is False:
+            if outcome.put_off:
                 slides.append(entry)
             else:
                 yield entry, outcome

@@ -1,0 +1,69 @@
+"""Taking up an earlier run or beginning a new one, without replacing any result unasked."""
+
+import shutil
+from collections.abc import Sequence
+
+from chromaseg.fitting import Fit
+from chromaseg.model import Model
+from chromaseg.modelfile import load_model
+from chromaseg.study.inputs import Input, Opener, first_usable
+from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
+from chromaseg.study.one_image import Outputs, bound
+from chromaseg.study.recipe import Recipe
+
+TABLES = ("measurements", "scores", "borders")
+SUMMARIES = (*(f"{name}.csv" for name in (*TABLES, "objects")), "report.html")
+
+
+def resume(ledger: Ledger, run: Record, settings: Record) -> Model:
+    """Return the model of an earlier run, if it had these settings and its tables are untouched."""
+    out = ledger.out
+    if changed := [name for name, value in settings.items() if run["settings"].get(name) != value]:
+        raise ValueError(
+            f"{out} holds a run with different settings ({', '.join(changed)}). Resume it "
+            f"with the same ones. {OVERWRITE}"
+        )
+    for name, expected in run["checksums"].items():
+        if (out / name).exists() and checksum(out / name) != expected:
+            raise ValueError(f"{out / name} has changed since it was written. {OVERWRITE}")
+    return load_model(ledger.folder / "model.json")
+
+
+def make_way(
+    ledger: Ledger,
+    inputs: Sequence[Input],
+    recipe: Recipe,
+    opener: Opener,
+    outputs: Outputs,
+    overwrite: bool,
+) -> Fit:
+    """Make the model of a new run, and delete all that another has left, if that is allowed."""
+    out, names = ledger.out, {*(entry.name for entry in inputs), *ledger.names()}
+    kinds = [Outputs(outlines=True), Outputs(zarr=True)] if overwrite else [outputs]
+    paths = {
+        *(path for name in names for one in kinds for path in one.paths(out, name).values()),
+        *(out / name for name in (*SUMMARIES, "model.json")),
+    }
+    earlier = sorted(path for path in paths if path.exists())
+    if not overwrite:
+        refuse_existing(earlier)
+    fitted = recipe.make(inputs, opener, {})
+    if earlier:  # A slip in the options must not trade them for a run in which every image fails.
+        first_usable(
+            inputs,
+            lambda entry: bound(
+                fitted.model, opener.pixels(entry), opener.value_range, outputs.outlines
+            ),
+        )
+    ledger.clear()
+    for path in earlier:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    return fitted
+
+
+def begin(ledger: Ledger, fitted: Fit, settings: Record) -> Record:
+    """Record a new run, from which it can resume."""
+    fitted.model.save(path := ledger.folder / "model.json")
+    run = {"settings": settings, "notes": fitted.notes, "checksums": {"model.json": checksum(path)}}
+    ledger.write_run(run)
+    return run
