@@ -539,3 +539,35 @@ def test_a_z_step_makes_slices_of_pages_but_not_of_time_points(tmp_path):
 def test_the_commonest_type_decides_in_a_mixed_folder(folder, tmp_path):
     tifffile.imwrite(folder / "0.tif", stripes(BROWN).astype(np.uint16) * 16)
     assert list(chromaseg.segment_files(folder, tmp_path / "out", 3).failed) == ["0.tif"]
+
+
+@pytest.mark.parametrize(("name", "pixels"), [("a.BMP", 600), ("a.png.TIF", 600), ("b.png", 1200)])
+def test_exclusions_are_found_in_any_case_or_missed_aloud(tmp_path, name, pixels):
+    image = stripes(BROWN, WHITE)
+    save(tmp_path / "in" / "a.png", image)
+    save(tmp_path / "folds" / name, np.uint8(image[..., 0] == WHITE[0]))
+    output = command(
+        "segment", tmp_path / "in", "--exclude", tmp_path / "folds", "-o", tmp_path / "o"
+    )
+    assert sum(pixels_by(tmp_path / "o")) == pixels
+    assert ("Nothing was excluded" in output) == (pixels == 1200)
+
+
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_fourth_channel_that_tifffile_took_for_alpha_is_measured(tmp_path, tile):
+    rng = np.random.default_rng(0)
+    image = rng.integers(0, 4000, (32, 48, 4), np.uint16) * (rng.random((32, 48, 4)) < 0.2)
+    tifffile.imwrite(tmp_path / "a.tif", image, tile=tile)
+    assert "four channels" in command("segment", tmp_path / "a.tif", "-k", 1, "-o", tmp_path / "o")
+    (row,) = pd.read_csv(tmp_path / "o" / "measurements.csv").itertuples()
+    assert (row.pixels, row.mean_c4) == (32 * 48, pytest.approx(image[..., 3].mean()))
+
+
+def test_an_unnamed_last_axis_that_may_hold_channels_is_flagged(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.tile(stripes(BROWN, WHITE), 2))
+    assert chromaseg.segment_files(tmp_path / "a.tif", tmp_path / "frames", 2).flagged
+    assert not chromaseg.segment_files(
+        tmp_path / "a.tif", tmp_path / "o", 2, channel_axis=-1
+    ).flagged
+    assert pixels_by(tmp_path / "o") == [600, 600]

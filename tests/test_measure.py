@@ -287,3 +287,11 @@ def test_a_grouped_table_keeps_its_names_in_csv(tmp_path):
     table = pd.DataFrame({"class": ["=a", "b"], "n": pd.array([1, None]), "x": [0.1, np.nan]})
     chromaseg.write_csv(tmp_path / "t.csv", table.set_index("class"))
     assert (tmp_path / "t.csv").read_text().split() == ["class,n,x", "'=a,1,0.1", "b,,"]
+
+
+def test_columns_of_one_name_and_a_series_keep_their_own_values_in_csv(tmp_path):
+    table = pd.DataFrame([[1, 2]], pd.Index(["a"], name="x"), ["x", "x"])
+    chromaseg.write_csv(tmp_path / "t.csv", table)
+    assert (tmp_path / "t.csv").read_text().split() == ["x,x,x", "a,1,2"]
+    chromaseg.write_csv(tmp_path / "t.csv", table.iloc[:, 1])
+    assert (tmp_path / "t.csv").read_text().split() == ["x,x", "a,2"]

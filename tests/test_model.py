@@ -216,3 +216,35 @@ def test_the_methods_say_which_classes_each_step_changes():
     text = chromaseg.methods_paragraph(model)
     assert "All classes passed a majority filter" in text
     assert "Clean-up of DAB was removal of objects below 3 µm²." in text
+
+
+def test_texture_is_taken_as_in_the_fit_whatever_the_image_calls_its_channels(ihc):
+    model = chromaseg.fit(ihc[:128], representation="rgb+texture+edge")
+    channels = chromaseg.Image(ihc[:128], -1, rgb=False)
+    np.testing.assert_array_equal(model.predict(channels), model.predict(ihc[:128]))
+
+
+def test_a_value_range_may_be_an_array(model):
+    image, ends = stripes(BROWN, BLUE, WHITE) * 2.0, np.array([0, 510])
+    labels = chromaseg.segment(image, model=model, value_range=ends).labels
+    np.testing.assert_array_equal(labels, model.predict(stripes(BROWN, BLUE, WHITE)))
+    assert chromaseg.measure(image, labels, model=model, value_range=ends).pixels.sum() == 1800
+
+
+def test_a_switch_is_not_a_size(model):
+    with pytest.raises(ValueError, match="fill_holes must be a size"):
+        model.with_cleanup(fill_holes=True)
+
+
+def test_merging_does_not_drop_edits_unseen():
+    result = chromaseg.segment(stripes(BROWN, BLUE, WHITE), 3)
+    result.labels[0] = 1
+    with pytest.raises(ValueError, match="would lose"):
+        result.with_classes({"tissue": [1, 2]})
+
+
+@pytest.mark.parametrize(("scale", "white"), [(np.uint16(257), 240), (1 / 255, 240)])
+def test_a_white_on_another_scale_is_noted(scale, white):
+    image = stripes(BROWN, BLUE, WHITE) * scale
+    assert "own values" in chromaseg.segment(image, 3, white=white).notes[0]
+    assert not chromaseg.segment(image, 3, white=white * float(scale)).notes

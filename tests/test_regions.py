@@ -107,3 +107,29 @@ def test_transparent_indices_are_unmarked_and_greys_keep_their_numbers(tmp_path)
     assert np.array_equal(regions(tmp_path / "clear.png"), LABELS == 1)
     PIL.Image.fromarray(LABELS * 51).convert("RGB").convert("P").save(tmp_path / "web.png")
     assert np.array_equal(regions(tmp_path / "web.png"), LABELS * 51)
+
+
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+def test_transparent_pixels_are_in_no_region(tmp_path, tile):
+    values = np.dstack([np.ones_like(LABELS), 255 * (LABELS > 0).astype(np.uint8)])
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric=1, extrasamples=[2], tile=tile)
+    assert np.array_equal(regions(tmp_path / "a.tif"), LABELS > 0)
+
+
+def test_indices_of_four_bits_are_not_stretched(tmp_path):
+    table = np.zeros((3, 256), np.uint16)
+    table[0, 1] = table[1, 2] = 65535
+    tifffile.imwrite(tmp_path / "a.tif", LABELS, colormap=table, bitspersample=4)
+    assert np.array_equal(regions(tmp_path / "a.tif"), LABELS)
+
+
+@pytest.mark.parametrize(("kind", "columns"), [("annotation", [0]), ("detection", [0, 3])])
+def test_detections_count_only_where_nothing_was_drawn(tmp_path, kind, columns):
+    def column(x, kind):
+        ring = [[x, 0], [x + 1, 0], [x + 1, 5], [x, 5]]
+        properties = {"objectType": kind, "classification": {"name": "Tumor"}}
+        return {"geometry": {"type": "Polygon", "coordinates": [ring]}, "properties": properties}
+
+    (tmp_path / "a.geojson").write_text(json.dumps([column(0, kind), column(3, "cell")]))
+    tumor = chromaseg.read_regions(tmp_path / "a.geojson", LABELS.shape)[1]["Tumor"]
+    assert np.flatnonzero(np.asarray(tumor)[2]).tolist() == columns

@@ -6,6 +6,7 @@ import warnings
 import dask.array as da
 import numpy as np
 import oracles
+import PIL.Image
 import pytest
 from oracles import BLUE, BROWN, WHITE, stripes
 from skimage.color import rgb2gray
@@ -244,6 +245,8 @@ RGB = stripes(BROWN, BLUE, WHITE, noise=2)
         (RGB, {"channel_axis": 3}, "not an axis"),
         (RGB.astype(complex), {}, "real numbers"),
         ("picture.png", {}, "chromaseg.read"),
+        (PIL.Image.fromarray(RGB).convert("P"), {}, "convert"),
+        (RGB, {"model": "dab.json"}, "load_model"),
         *[(RGB, {"k": k}, "1 to 255") for k in (0, 256, 2.5, True, "many")],
         (RGB, {"metric": "nope"}, "Choose from: euclidean"),
         (RGB, {"representation": "rgb+nope"}, "Choose from: rgb"),

@@ -340,3 +340,26 @@ def test_undoing_a_stroke_of_the_regions_clears_the_table(viewer, widget):
     folds.undo()
     assert not widget.measure.tables
     assert measured(widget) == [600] * 3
+
+
+def test_adopting_goes_back_to_the_image_that_was_compared(viewer, widget):
+    first = viewer.add_image(IMAGE, rgb=True)
+    widget.compare.compare()
+    widget.wait()
+    widget.image.value = viewer.add_image(IMAGE[:, ::-1], rgb=True)
+    widget.compare.adopt(0)
+    widget.wait()
+    assert widget.workspace.run.given.source.layer is first
+
+
+def test_a_save_dialog_adds_the_suffix_of_the_chosen_type(widget, tmp_path, monkeypatch):
+    from chromaseg.plugin import parts
+
+    def choose(dialog):
+        dialog.filterSelected.emit("CSV (*.csv)")
+        dialog.selectFile(str(tmp_path / "results"))
+        return True
+
+    monkeypatch.setattr(parts.QFileDialog, "exec", choose)
+    path = parts.ask_to_save(widget.native, "Save", "a.html", "Page (*.html);;CSV (*.csv)")
+    assert path.name == "results.csv"

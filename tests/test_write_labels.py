@@ -169,3 +169,9 @@ def test_bad_input_writes_nothing(tmp_path, name, labels, options, message):
     with pytest.raises(ValueError, match=message):
         write_labels(tmp_path / name, labels, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("spacing", [0.5, (0.5, 0.5)])
+def test_a_pixel_size_without_a_unit_is_in_micrometres(tmp_path, spacing):
+    write_labels(tmp_path / "a.tif", noise((4, 4)), like=Image(None, spacing=spacing))
+    assert read(tmp_path / "a.tif").spacing == (0.5, 0.5)

@@ -16,6 +16,7 @@ from chromaseg.engine.relocating import FEW_CLUSTERS
 from chromaseg.jit import Bytes, Floats
 from chromaseg.model import Model
 from chromaseg.pool import Member, Pool
+from chromaseg.ranges import Scale
 from chromaseg.representations import luminance
 from chromaseg.space import Space, fit_space, unfitted_space
 from chromaseg.survey import Survey, survey
@@ -142,6 +143,17 @@ def _ranked_exactly(
     return ranked, labeller.settled(only.prepared, renumber(labels, table), doubtful)
 
 
+def _white_notes(space: Space, colors: Floats, scale: Scale) -> tuple[str, ...]:
+    """Return a note if a given white seems to be in the values of another type of image."""
+    white, (low, high) = space.context.white, scale.value_range
+    if white is None or colors.max() / 4 <= max(white) <= 4:
+        return ()
+    return (
+        f"white={space.settings.white} is far from any colour of this image, so optical densities "
+        f"will be wrong. Give it in the image's own values, {low:g} to {high:g}.",
+    )
+
+
 def fit_pool(pool: Pool) -> Fit:
     """Fit a model on a pool of images."""
     settings = pool.settings
@@ -151,7 +163,7 @@ def fit_pool(pool: Pool) -> Fit:
         ranked, labels = _ranked_exactly(pool, space, ranked.centers, labels)
     centers, colors, shares, _ = ranked
 
-    k, notes = len(centers), pool.notes
+    k, notes = len(centers), (*pool.notes, *_white_notes(space, colors, pool.scale))
     if k < settings.k:
         notes += (
             f"Found {k} {'class' if k == 1 else 'classes'}, not {settings.k}: there are only that many "

@@ -172,6 +172,8 @@ def as_pixels(
     """Check an image. The keywords override what an `Image` says of itself."""
     if isinstance(image, Pixels):
         return image.masked(mask)
+    if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV"):
+        raise ValueError('The values of this Pillow image are not colours. Use .convert("RGB").')
     if not isinstance(image, Image):
         image = Image(image if hasattr(image, "shape") else np.asarray(image))
     source = image.levels[0] if image.levels and is_lazy(image.data) else image.data

@@ -110,15 +110,17 @@ def segment(
         )
         result = result_of(fit_sources([pixels], k, options), pixels, image_print())
     else:
-        refuse_settings(k, options)
+        check_given(model, k, options)
         pixels = model.check(image, mask, channel_axis, value_range, spacing)
         result = applied(model, pixels, value_range)
     warn(result.notes)
     return result
 
 
-def refuse_settings(k: K, options: Options) -> None:
-    """Refuse any setting that is given beside a model."""
+def check_given(model: Model, k: K, options: Options) -> None:
+    """Refuse what is not a model, and any setting that is given beside one."""
+    if not isinstance(model, Model):
+        raise ValueError(f"{model!r} is not a Model. To open a file, use chromaseg.load_model.")
     if options or k != Settings.k:
         raise ValueError("A model brings its own settings. Give either a model or settings.")
 

@@ -7,7 +7,7 @@ _SPELLINGS = {
     1e-6: "pm picometer",
     1e-4: "å angstrom",
     1e-3: "nm nanometer",
-    1.0: "um μm \\u00b5m micron micrometer",
+    1.0: "um μm \\u00b5m \\u03bcm micron micrometer",
     1e3: "mm millimeter",
     1e4: "cm centimeter",
     1e5: "dm decimeter",

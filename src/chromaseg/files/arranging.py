@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
 from chromaseg.tiles import Array, Window, Windowed, in_c_order, is_lazy, read_window
 
+MAYBE_CHANNELS = (
+    "The file does not name its axes, and the last is the shortest. It is read as grey frames. If "
+    "that axis holds channels, give channel_axis=-1 (--channel-axis -1)."
+)
+
 # EXIF and TIFF orientation: whether rows and columns swap, and which shown axes then run backwards.
 _ORIENTATIONS = {
     2: (False, "X"),

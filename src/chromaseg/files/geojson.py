@@ -112,7 +112,10 @@ def _feature(piece: "Piece", classes: dict[int, str]) -> str:
 
 
 def read_geojson(path: FilePath) -> list[Annotation]:
-    """Read the areas in a FeatureCollection, a list of features or a single feature."""
+    """Read the areas in a FeatureCollection, a list of features or a single feature.
+
+    QuPath's cells and other detections count only in a file that holds nothing else.
+    """
     content = Path(path).read_bytes()
     with blame(path):
         document = json.loads(content)
@@ -121,11 +124,19 @@ def read_geojson(path: FilePath) -> list[Annotation]:
             document = document.get("features") if is_collection else [document]
         if not isinstance(document, list):
             raise ValueError("it holds no GeoJSON features.")
-    annotations = []
-    for number, feature in enumerate(document, 1):
+    numbered, annotations = list(enumerate(document, 1)), []
+    drawn = [(number, feature) for number, feature in numbered if not _is_detection(feature)]
+    for number, feature in drawn or numbered:
         with blame(f"{path}, feature {number}"):
             annotations.append(_annotation(feature))
     return annotations
+
+
+def _is_detection(feature: Any) -> bool:
+    match feature:
+        case {"properties": {"objectType": "detection" | "cell" | "tile"}}:
+            return True
+    return False
 
 
 def _annotation(feature: Any) -> Annotation:

@@ -42,11 +42,12 @@ def rows_of(table: "pd.DataFrame") -> Iterable[dict[str, Any]]:
     )
 
 
-def write_csv(path: FilePath, table: "pd.DataFrame") -> None:
+def write_csv(path: FilePath, table: "pd.DataFrame | pd.Series") -> None:
     """Write a table as UTF-8 CSV, in which no name can act as a spreadsheet formula.
 
     An index is written only if it has a name, as after ``groupby``.
     """
+    table = table.to_frame() if table.ndim == 1 else table
     if any(name is not None for name in table.index.names):
         table = table.reset_index(allow_duplicates=True)
     rows = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)

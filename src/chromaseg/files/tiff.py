@@ -13,18 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import TiffFile, TiffPageSeries
 
-from chromaseg.files.arranging import arrange, exceeds, full_16_bit_range
+from chromaseg.files.arranging import MAYBE_CHANNELS, arrange, exceeds, full_16_bit_range
 from chromaseg.files.calibration import from_density, micrometres
 from chromaseg.files.limits import blame, check_memory, fits_memory
 from chromaseg.files.tiff_index import check_size, index_level, page_axes
 from chromaseg.files.tiff_tiles import Level, strictly
 from chromaseg.image import Image, ValueRange
-from chromaseg.tiles import Array, Window, Windowed
+from chromaseg.tiles import Array, Window, Windowed, read_window
 
 LAZY_STACK_BYTES = 2**29
 
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 _SIDE_IMAGES = ("thumbnail", "label", "macro", "overview", "map")
+_NOT_ALPHA = "The file says RGBA, but its alpha varies like a signal. It is read as four channels."
 
 
 def read_tiff(path: Path, labels: bool) -> Image:
@@ -36,6 +37,14 @@ def read_tiff(path: Path, labels: bool) -> Image:
         notes = _other_images(file, path)
         ome = _ome_pixels(file)
         sizes = _pixel_sizes(file, ome)
+        # Unless it is told, tifffile guesses from an array's shape what the axes and samples are.
+        guessed = series.keyframe.software.startswith("tifffile")
+        if (
+            guessed
+            and series.axes[-3:] == "QYX"
+            and 1 < series.shape[-1] < min(series.shape[-3:-1])
+        ):
+            notes += (MAYBE_CHANNELS,)
         axes = page_axes(series)
         if axes is None:
             check_memory(series.nbytes)
@@ -70,14 +79,24 @@ def read_tiff(path: Path, labels: bool) -> Image:
         mask=mask,
         orientation=orientation,
     )
+    if guessed and colours.rgb and colours.alpha and not _is_opacity(levels[-1]):
+        image, notes = replace(image, rgb=False), (*notes, _NOT_ALPHA)
     bits = min(max(8, colours.bits), int(ome.get("SignificantBits", 64)))
     narrow = base.dtype.kind == "u" and 0 < bits < 8 * base.dtype.itemsize
     value_range: ValueRange | None = None
     if narrow and (lazy or not exceeds(image.data, bits)):
         value_range = 0, 2**bits - 1
-    elif colours.rgb and not lazy:
+    elif image.rgb and not lazy:
         value_range = full_16_bit_range(image.data[..., :3])
     return replace(image, value_range=value_range, notes=notes)
+
+
+def _is_opacity(level: Array) -> bool:
+    """Whether the last sample is mostly all or nothing, in the middle of a level's first plane."""
+    *planes, rows, columns, _ = level.shape
+    middle = (slice(max(0, n // 2 - 512), min(n, n // 2 + 512)) for n in (rows, columns))
+    alpha = read_window(level, (*[slice(0, 1)] * len(planes), *middle, slice(3, 4)))
+    return bool(2 * np.count_nonzero(alpha == alpha.max()) >= np.count_nonzero(alpha))
 
 
 def _one_channel_axis(axes: str) -> str:

@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from chromaseg.files.arranging import MAYBE_CHANNELS
 from chromaseg.files.reading import is_image, open_image
 from chromaseg.files.regions import is_geojson, read_exclusions, read_regions
 from chromaseg.image import Image, ValueRange
@@ -167,6 +168,7 @@ class Opener:
                 axes=None,
                 spatial_ndim=2,
                 spacing=spacing,
+                notes=tuple(note for note in image.notes if note != MAYBE_CHANNELS),
             )
         pixels = as_pixels(image, value_range=self.value_range)
         own = pixels.spacing or (math.nan,) * pixels.spatial_ndim

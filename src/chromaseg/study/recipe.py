@@ -10,7 +10,7 @@ from chromaseg.fitting import Fit
 from chromaseg.image import MICROMETRES, PIXELS
 from chromaseg.model import Model
 from chromaseg.modelfile import to_json
-from chromaseg.segmentation import K, Options, fit_sources, refuse_settings
+from chromaseg.segmentation import K, Options, check_given, fit_sources
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, Opener, first_usable, none_usable
 from chromaseg.study.ledger import Record
@@ -28,6 +28,10 @@ class Recipe:
     cleanup: dict[str, Any] = field(default_factory=dict)
     """The arguments of `Model.with_cleanup` that differ from the model's own."""
 
+    def __post_init__(self) -> None:
+        if self.model is not None:
+            check_given(self.model, self.k, self.options)
+
     def make(self, inputs: Sequence[Input], opener: Opener, failed: dict[str, str]) -> Fit:
         """Return the model. Images that cannot be fitted on are added to ``failed``."""
 
@@ -35,7 +39,6 @@ class Recipe:
             failed[inputs[index].name] = str(error)
 
         if self.model:
-            refuse_settings(self.k, self.options)
             model, notes = self.model, tuple[str, ...]()
         else:
             sources = [partial(opener.pixels, entry) for entry in inputs]
