@@ -20,7 +20,7 @@ from chromaseg.tiles import Array
 
 K = int | Literal["auto"]
 
-_LARGE_BYTES = 1 << 21
+_LARGE_BYTES = 1 << 22
 
 
 class Options(TypedDict, total=False):
