@@ -248,3 +248,18 @@ def test_a_white_on_another_scale_is_noted(scale, white):
     image = stripes(BROWN, BLUE, WHITE) * scale
     assert "own values" in chromaseg.segment(image, 3, white=white).notes[0]
     assert not chromaseg.segment(image, 3, white=white * float(scale)).notes
+
+
+def test_a_large_image_among_many_small_ones_has_its_say(ihc):
+    crops = [ihc[row : row + 4, :4] for row in range(500)]
+    pooled, alone = (chromaseg.fit(images, 6).centers for images in ([ihc, *crops], ihc))
+
+    def cost(centers):
+        return ((ihc.reshape(-1, 1, 3) / 255 - centers) ** 2).sum(axis=2).min(axis=1).sum()
+
+    assert cost(pooled) < 1.005 * cost(alone)
+
+
+def test_the_swatches_of_dim_channels_can_be_told_apart():
+    model = chromaseg.fit(np.uint8([[2, 4, 8]]), 3)
+    assert [model.swatch(name) for name in model.class_names] == ["#333333", "#666666", "#cccccc"]

@@ -93,11 +93,10 @@ def test_dab(data):
     def share(image):
         return chromaseg.measure(chromaseg.segment(image, model=model)).fraction[0]
 
-    glass = np.round(model.mean_color("glass"))
+    corner = images[3][:64, -64:]
+    glass = np.round(corner.mean(axis=(0, 1)))
     assert share(stripes((95, 120, 165), (170, 180, 190), glass, shape=(200, 100), noise=8)) == 0
-    little, much = (
-        np.hstack([images[0], stripes(glass, shape=(512, width))]) for width in (20, 2000)
-    )
+    little, much = (np.hstack([images[0], np.tile(corner, (8, count, 1))]) for count in (1, 30))
     assert share(little) == share(much) > 0
 
 

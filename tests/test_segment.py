@@ -280,3 +280,24 @@ def test_smoothing_makes_no_classes_in_one_colour(k):
     with warnings.catch_warnings(action="ignore", category=chromaseg.ChromasegWarning):
         result = chromaseg.segment(np.full((200, 200, 3), 200, np.uint8), k, smoothing=1)
     assert (result.model.k, result.labels.min(), result.labels.max()) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "options", [{"representation": "ab"}, {"metric": "mahalanobis", "representation": "lab"}]
+)
+def test_a_faint_tint_among_greys_gets_its_own_class(options):
+    image = np.linspace(0, 255, 1000).astype(np.uint8)[:, None, None] + np.zeros(
+        (1000, 3), np.uint8
+    )
+    image[500:503, 500:503] = 134, 128, 122
+    for seed in range(3):
+        labels = segment(image, seed=seed, **options).labels
+        assert (labels == labels[500, 500]).sum() == 9
+
+
+@pytest.mark.parametrize("change", [lambda grey: grey * 1e-14, lambda grey: grey.astype(np.int32)])
+def test_neither_tiny_values_nor_a_no_data_value_hide_the_classes(ihc, change):
+    image = change(ihc[..., 0])
+    if image.dtype == np.int32:
+        image[:, :3] = -(2**31)
+    assert segment(image, 5).model.k == 5

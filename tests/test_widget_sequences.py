@@ -363,3 +363,86 @@ def test_a_save_dialog_adds_the_suffix_of_the_chosen_type(widget, tmp_path, monk
     monkeypatch.setattr(parts.QFileDialog, "exec", choose)
     path = parts.ask_to_save(widget.native, "Save", "a.html", "Page (*.html);;CSV (*.csv)")
     assert path.name == "results.csv"
+
+
+def opened(viewer, path, image, **options):
+    tifffile.imwrite(path, image, **options)
+    return viewer.open(path, plugin="napari-chromaseg")[0]
+
+
+def test_an_opened_file_is_chosen_and_the_classes_say_whose_they_are(viewer, widget, tmp_path):
+    opened(viewer, tmp_path / "A.tif", IMAGE)
+    run(widget)
+    widget.live.value = True
+    widget.wait()
+    widget.classes.rename("cluster 1", "DAB")
+    second = opened(viewer, tmp_path / "B.tif", stripes(BROWN, BROWN, WHITE))
+    widget.wait()
+    assert widget.image.value is second
+    assert not widget.elsewhere.isHidden()
+    assert "A.tif" in widget.elsewhere.text()
+    assert measured(widget) == [1200, 0, 600]
+    assert (cells(widget.classes.table, 2)[0], widget.elsewhere.isHidden()) == ("DAB", True)
+
+
+def test_the_same_fit_again_keeps_the_classes_and_their_undo(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.classes.merge("cluster 1", "cluster 2")
+    widget.wait()
+    assert run(widget).data.max() == 2
+    widget.workspace.undo()
+    assert measured(widget) == [600] * 3
+    widget.classes.rename("cluster 1", "DAB")
+    widget.metric.value = "cityblock"
+    run(widget)
+    assert "DAB" not in widget.result.model.class_names
+
+
+def test_clean_up_is_in_micrometres_as_soon_as_a_pixel_size_is_entered(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.inputs.pixel_size.value = 0.25
+    widget.wait()
+    widget.refine.min_size.value = 6
+    widget.wait()
+    assert widget.result.application.plan.smallest_object == 96
+
+
+def test_saved_labels_lie_on_their_image_or_are_refused(viewer, widget, tmp_path):
+    image = viewer.add_image(IMAGE, rgb=True, scale=(0.5, 0.5), units="um")
+    tifffile.imwrite(tmp_path / "bare.labels.tif", run(widget).data)
+    widget.measure.export_labels(tmp_path / "own.labels.tif")
+    widget.wait()
+    own, bare = (
+        viewer.open(tmp_path / f"{name}.labels.tif", plugin="napari-chromaseg")[0]
+        for name in ("own", "bare")
+    )
+    widget.inputs.include.value = bare
+    run(widget)
+    assert "pixel size" in widget.message.text()
+    bare.scale = image.scale
+    for widget.inputs.include.value in own, bare:
+        assert measured(widget) == [600, 0, 0, 0, 600, 0, 0, 0, 600]
+
+
+def test_a_new_dock_takes_up_the_model_of_a_layer(viewer, widget, qtbot):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    again = type(widget)(viewer)
+    qtbot.addWidget(again.native)
+    assert measured(again, "class")[0] == "DAB"
+
+
+def test_the_wheel_passes_over_a_field_without_the_focus(widget):
+    from qtpy.QtCore import QCoreApplication, QPoint, QPointF, Qt
+    from qtpy.QtGui import QWheelEvent
+
+    rest = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+    for field in widget.metric, widget.k:
+        before, notch = field.value, QPoint(0, -120)
+        event = QWheelEvent(QPointF(), QPointF(), QPoint(), notch, *rest, False)
+        QCoreApplication.sendEvent(field.native, event)
+        assert field.value == before

@@ -107,9 +107,11 @@ def make_classes(
 
 
 def chosen(classes: Sequence[PixelClass], names: Collection[str] | None) -> list[PixelClass]:
-    """Return the named classes or, without names, all that are not ignored."""
-    names = [names] if isinstance(names, str) else list(() if names is None else names)
-    return [entry for entry in classes if (entry.name in names if names else not entry.ignored)]
+    """Return the named classes or, for None, all that are not ignored."""
+    if names is None:
+        return [entry for entry in classes if not entry.ignored]
+    names = [names] if isinstance(names, str) else list(names)
+    return [entry for entry in classes if entry.name in names]
 
 
 def check_names(names: Collection[str], known: Collection[str]) -> None:

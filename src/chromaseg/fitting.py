@@ -165,9 +165,11 @@ def fit_pool(pool: Pool) -> Fit:
 
     k, notes = len(centers), (*pool.notes, *_white_notes(space, colors, pool.scale))
     if k < settings.k:
+        low, high = pool.scale.value_range
         notes += (
             f"Found {k} {'class' if k == 1 else 'classes'}, not {settings.k}: there are only that many "
-            f"distinct colours under {settings.metric} in {settings.representation}.",
+            f"distinct colours under {settings.metric} in {settings.representation}, on the value range "
+            f"{low:g} to {high:g}.",
         )
     classes = tuple(cluster_class(number) for number in range(1, k + 1))
     model = Model(

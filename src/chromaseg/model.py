@@ -114,9 +114,13 @@ class Model:
         return float(sum(self.shares[number - 1] for number in entry.clusters))
 
     def swatch(self, name: str) -> str:
-        """Return a class's mean colour as "#rrggbb": a grey unless the model is of RGB."""
+        """Return a class's mean colour as "#rrggbb". If not of RGB, it is a grey.
+
+        Greys are stretched where even the brightest cluster is dim, as is usual in fluorescence.
+        """
         mean = self._mean(name)
-        return hex_color(mean.tolist() if self.color else [float(mean.mean())] * 3)
+        white = min(1.0, 1.25 * float(np.abs(self.colors.mean(axis=1)).max())) or 1.0
+        return hex_color(mean.tolist() if self.color else [float(mean.mean()) / white] * 3)
 
     def class_arguments(self) -> dict[str, Any]:
         """Return the arguments of `with_classes` that give the present classes, ready to edit."""
@@ -258,7 +262,7 @@ class Model:
                 pixel = tuple(
                     np.divide(pixels.spacing, 1 if physical else self.spacing or 1).tolist()
                 )
-        labels = tuple(entry.label for entry in chosen(self.classes, cleanup.classes))
+        labels = tuple(entry.label for entry in chosen(self.classes, cleanup.classes or None))
         return make_plan(cleanup, labels, pixel)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -15,6 +15,8 @@ from chromaseg.view import Seen, View, zoom_between
 
 R = TypeVar("R")
 
+LEAST_QUOTA = 32
+
 Source: TypeAlias = Pixels | Callable[[], Pixels]
 """An image, or a function that opens it, so that a whole study need not be in memory."""
 
@@ -32,6 +34,12 @@ class Member(NamedTuple):
     prepared_range: ValueRange
     weight: float
     """How many of the image's pixels each of these stands for."""
+    share: float
+    """Its part of all the images' pixels."""
+
+    def quota(self, count: int) -> int:
+        """Return its part of a draw of about ``count`` pixels from the pool."""
+        return max(LEAST_QUOTA, round(count * self.share))
 
 
 class _Facts(NamedTuple):
@@ -39,6 +47,7 @@ class _Facts(NamedTuple):
     spacing: tuple[float, ...] | None
     evidence: Evidence
     size: int
+    weight: float
     notes: tuple[str, ...]
 
 
@@ -46,12 +55,13 @@ def _open(source: Source) -> Pixels:
     return source if isinstance(source, Pixels) else source()
 
 
-def _facts(pixels: Pixels, block: Block) -> _Facts:
+def _facts(pixels: Pixels, seen: Seen, weight: float) -> _Facts:
     return _Facts(
         (pixels.channels, pixels.color),
         pixels.spacing,
-        evidence(pixels, lambda: block),
-        block.count,
+        evidence(pixels, lambda: seen.raw),
+        seen.raw.count,
+        weight,
         pixels.image.notes,
     )
 
@@ -59,7 +69,7 @@ def _facts(pixels: Pixels, block: Block) -> _Facts:
 def _inspect(settings: Settings, source: Source) -> _Facts | Exception:
     try:
         pixels = _open(source)
-        return _facts(pixels, _raw_view(pixels, settings).read_for_fit()[0].raw)
+        return _facts(pixels, *_raw_view(pixels, settings).read_for_fit())
     except (ValueError, OSError) as error:
         return error
 
@@ -72,6 +82,7 @@ class _Entry(NamedTuple):
     number: int
     source: Source
     value_range: ValueRange
+    share: float
 
 
 def _load(
@@ -85,7 +96,13 @@ def _load(
     view = View(pixels, entry.value_range, settings, zoom_between(spacing, pixels.spacing), color)
     seen, weight = read if read and not view.reach else view.read_for_fit()
     return Member(
-        entry.number, seen.raw, view.value_range, seen.prepared, view.prepared_range, weight
+        entry.number,
+        seen.raw,
+        view.value_range,
+        seen.prepared,
+        view.prepared_range,
+        weight,
+        entry.share,
     )
 
 
@@ -133,7 +150,7 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         sources = [pixels := _open(sources[0])]
         settings = settings.checked(pixels.channels, pixels.color)
         read = _raw_view(pixels, settings).read_for_fit()
-        found: list[_Facts | Exception] = [_facts(pixels, read[0].raw)]
+        found: list[_Facts | Exception] = [_facts(pixels, *read)]
     else:
         found = list(_map(partial(_inspect, settings), sources, sources, "Checking"))
 
@@ -156,7 +173,7 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
     settings = settings.checked(channels, color) if read is None else settings
     alike = [entry for entry in facts.values() if entry.layout == layout]
     scale = settle([entry.evidence for entry in alike])
-    entries = []
+    ranges = {}
     for index, entry in facts.items():
         try:
             if entry.layout[0] != channels:
@@ -164,9 +181,12 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
                     f"Image {index + 1} has {entry.layout[0]} channel(s) and the others have "
                     f"{channels}. One model needs images with the same channels."
                 )
-            entries.append(_Entry(index, sources[index], range_for(scale, entry.evidence)))
+            ranges[index] = range_for(scale, entry.evidence)
         except ValueError as error:
             refuse(index, error)
+    sizes = {index: facts[index].size * facts[index].weight for index in ranges}
+    total = sum(sizes.values())
+    entries = [_Entry(i, sources[i], ranges[i], size / total) for i, size in sizes.items()]
     spacing = next((entry.spacing for entry in alike if entry.spacing), None)
     notes = (beyond(entry.value_range, facts[entry.number].evidence) for entry in entries)
     return Pool(

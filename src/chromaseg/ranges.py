@@ -11,6 +11,8 @@ _DEPTHS = (8, 10, 12, 14, 16)
 _FIXED = {"uint8": (0.0, 255.0), "bool": (0.0, 1.0)}
 # Arithmetic on an image of 0-1 floats may end a hair outside that.
 _ROUNDING = 1e-5
+# Values that are all this small are in physical units, and not a dark picture.
+_TINY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def settle(images: Sequence[Evidence]) -> Scale:
         full_scales = [_FIXED[dtype]] if dtype in _FIXED else [(0, 2**n - 1) for n in range(1, 33)]
         return Scale(stated, dtype, stated in full_scales)
     low, high = _union([image.extent for image in images if image.extent]) or (0.0, 0.0)
-    if low >= -_ROUNDING:
+    if low >= -_ROUNDING and not 0 < max(high, -low) < _TINY:
         if dtype == "float" and high <= 1 + _ROUNDING:
             return Scale((0.0, 1.0), dtype, True)
         for bits in _DEPTHS:

@@ -196,7 +196,7 @@ class Representation:
     """Feature names. With "{}" in it, one name stands for a feature of each channel."""
     signed: bool = False
     steep: bool = False
-    """Whether neighbouring colours can lie far apart in it, as they do near black under a logarithm."""
+    """Whether neighbouring colours can stand out in it: near black under a logarithm, or among greys."""
     joined_scale: float = 1.0
     """The factor on its features when it is joined to others with "+"."""
 
@@ -254,7 +254,9 @@ REPRESENTATIONS = {
             "luv", "CIELUV: like lab, with more weight on colour.", _luv, ("L*", "u*", "v*"), **_CIE
         ),
         _of_color("xyz", "CIE XYZ: linear light. Poor on dark stains.", _xyz, ("X", "Y", "Z")),
-        _of_color("ab", "Lab without lightness. Poor on nuclei.", _ab, ("a*", "b*"), **_CIE),
+        _of_color(
+            "ab", "Lab without lightness. Poor on nuclei.", _ab, ("a*", "b*"), steep=True, **_CIE
+        ),
         Representation(
             "od",
             "Optical density: grows with the amount of stain.",

@@ -39,7 +39,7 @@ class Check(NamedTuple):
     limit: float
     seed: int
     quota: int
-    """The size of each image's sample, which also bounds the strays that are kept."""
+    """The size of the pool's sample, which also bounds the strays that are kept."""
     only: Sample | None
     """The sample, if there is just one image."""
     keep_labels: bool
@@ -53,7 +53,7 @@ class Strays(NamedTuple):
 
 
 def _indices(seed: int, count: int, member: Member) -> Indices:
-    return sample_indices(member.prepared, count, seed << 32 | member.number)
+    return sample_indices(member.prepared, member.quota(count), seed << 32 | member.number)
 
 
 def _colors(member: Member, indices: Indices) -> Floats:
@@ -109,7 +109,7 @@ def set_apart(
 ) -> tuple[Strays, Indices]:
     """Label every pixel, and return those that the labeller would give 0, with their flat indices.
 
-    Of more than ``quota``, the cloud holds a weighted draw that favours the costly.
+    Of more than the image's part of ``quota``, the cloud holds a weighted draw that favours the costly.
     """
     block, known = member.prepared, labeller.known
     labels, doubtful = labeller.draft(block)
@@ -129,7 +129,7 @@ def set_apart(
     kept = indices = np.concatenate([indices for indices, _ in parts])
     costs = np.concatenate([costs for _, costs in parts])
     weights = np.full(len(kept), member.weight)
-    if len(indices) > quota:
+    if len(indices) > (quota := member.quota(quota)):
         chosen, factors = draw(costs + costs.mean() + 1e-300, quota)
         kept, weights = indices[chosen], weights[chosen] * factors
     cloud, cells = Cloud(_colors(member, kept), weights), (census > 0).reshape(-1).nonzero()[0]

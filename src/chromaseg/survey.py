@@ -20,7 +20,7 @@ from chromaseg.engine.reduce import Cloud, joined
 from chromaseg.engine.relocating import FEW_CLUSTERS
 from chromaseg.jit import Bytes, Indices
 from chromaseg.metrics import METRICS
-from chromaseg.pool import Pool
+from chromaseg.pool import LEAST_QUOTA, Pool
 from chromaseg.representations import luminance
 from chromaseg.settings import Settings
 from chromaseg.space import Space
@@ -102,14 +102,12 @@ def _sample_size(pool: Pool, plain: bool) -> int:
     return min(count, _MAX_SAMPLE) // (2 if many else 1)
 
 
-def _quota(pool: Pool, count: int) -> int:
-    """Return each image's part of a sample of about ``count`` pixels."""
-    most = _MAX_VALUES // pool.settings.prepared_channels(pool.channels)
-    return max(32, min(count, most) // len(pool.entries))
+def _within_memory(pool: Pool, count: int) -> int:
+    return min(count, _MAX_VALUES // pool.settings.prepared_channels(pool.channels))
 
 
 def _sample(pool: Pool, quota: int, plain: bool) -> tuple[list[Sample], Cloud, Clustering]:
-    """Draw about ``quota`` pixels from each image, and cluster them."""
+    """Draw about ``quota`` pixels from the images, and cluster them."""
     settings, metric = pool.settings, METRICS["euclidean"]
     samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
     cloud = joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
@@ -123,14 +121,14 @@ def _sample(pool: Pool, quota: int, plain: bool) -> tuple[list[Sample], Cloud, C
 def survey(pool: Pool, plain: bool = False) -> Survey:
     """Survey a pool. ``plain`` says that the Euclidean clustering is wanted, and so needs care."""
     settings, count = pool.settings, _sample_size(pool, plain)
-    quota = _quota(pool, count)
+    quota = _within_memory(pool, count)
     samples, cloud, found = _sample(pool, quota, plain)
     # Where most of the cost lies in few pixels, as in sparse fluorescence, more are needed.
     variance = found.squares.sum() * (max(one.weight for one in samples) - 1)
     allowed = (UNSURE * found.costs.sum()) ** 2 + 1e-300
     if plain and variance > allowed:
-        more = _quota(pool, int(min(count * min(2 * variance / allowed, 8), _MAX_SAMPLE)))
-        if more > quota:
+        more = _within_memory(pool, int(min(count * min(2 * variance / allowed, 8), _MAX_SAMPLE)))
+        if more > max(quota, LEAST_QUOTA * len(pool.entries)):
             quota, (samples, cloud, found) = more, _sample(pool, more, plain)
     space = Space(_EUCLIDEAN, len(cloud.points))
     order = luminance(found.centers.T[: pool.channels], pool.color).argsort(kind="stable")

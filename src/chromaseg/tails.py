@@ -21,11 +21,9 @@ _QUOTA = 8000
 _WORTH_REFITTING = 0.0015
 
 
-def _tail(
-    space: Space, centers: Floats, limit: float, quota: int, keep_labels: bool, member: Member
-) -> Strays:
+def _tail(space: Space, centers: Floats, limit: float, keep_labels: bool, member: Member) -> Strays:
     labeller = Labeller(space, centers, member.prepared_range, None, limit)
-    return set_apart(labeller, quota, keep_labels, member)[0]
+    return set_apart(labeller, _QUOTA, keep_labels, member)[0]
 
 
 def _would_move(space: Space, centers: Floats, colors: Cloud) -> bool:
@@ -46,16 +44,20 @@ def second_look(
     weights = colors.weights
     shares = weights * costs / ((total := (weights * costs).sum()) or 1)
     unsure = (shares * shares * (1 - 1 / weights)).sum() > UNSURE**2
-    steep, short = any(part.steep for part in space.settings.parts), len(centers) < space.settings.k
+    steep = space.metric.whitens or any(part.steep for part in space.settings.parts)
+    short = len(centers) < space.settings.k
     if weights.max() == 1 or not (unsure or steep or short):
         return None, None
     limit = raised(_FAR * total / weights.sum() + ROUNDING, costs, weights, pool)
-    quota, alone = max(32, _QUOTA // len(pool.entries)), pool.only is not None
-    tails = list(pool.each(partial(_tail, space, centers, limit, quota, alone), LOOKING))
+    alone = pool.only is not None
+    tails = list(pool.each(partial(_tail, space, centers, limit, alone), LOOKING))
     actual, labels = sum(tail.cost for tail in tails), tails[0].labels
     near = costs <= limit
-    if not unsure and abs(actual - total * shares[~near].sum()) <= UNSURE * total:
+    unforeseen = actual - total * shares[~near].sum()
+    if not unsure and abs(unforeseen) <= UNSURE * total:
         return None, labels
     rest = Cloud(colors.points.compress(near, axis=1), weights[near])
     better = joined([*(tail.cloud for tail in tails), rest])
-    return (better, None) if short or _would_move(space, centers, better) else (None, labels)
+    # A tail that costs as much as a cluster may deserve a centre, which no round would give it.
+    refit = short or unforeseen > total / len(centers) or _would_move(space, centers, better)
+    return (better, None) if refit else (None, labels)

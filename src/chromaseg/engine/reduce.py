@@ -8,7 +8,7 @@ import numpy as np
 from chromaseg.jit import Floats, Indices, Values, kernel
 from chromaseg.lanes import WIDTH, full, load, store, view, where
 
-_FINEST = 2.0**-20
+_FINEST = 2.0**-40
 _PROBE = 1024
 # Adding this leaves the nearest whole number in the low bits of a double.
 _ROUNDER = 1.5 * 2.0**52

@@ -15,7 +15,6 @@ LOAD_BYTES = 384 << 20
 _WINDOW_SIDE = 128
 _WINDOWS = 1024
 _WINDOW_BYTES = 96 << 20
-_PATTERN = 509
 
 
 def spread_out(total: int, count: int, seed: int) -> Indices:
@@ -24,8 +23,10 @@ def spread_out(total: int, count: int, seed: int) -> Indices:
         return np.arange(total)
     step = round(total / count)
     # The offsets repeat after a prime number of runs, which is far quicker than drawing them all.
-    pattern = np.arange(0, _PATTERN * step, step) + (uniform(seed, _PATTERN) * step).astype(np.intp)
-    indices = (np.arange(0, total, _PATTERN * step)[:, None] + pattern).reshape(-1)
+    # If it divided the image's width, the same columns would be drawn again and again.
+    runs = 509 if total % 509 else 503
+    pattern = np.arange(0, runs * step, step) + (uniform(seed, runs) * step).astype(np.intp)
+    indices = (np.arange(0, total, runs * step)[:, None] + pattern).reshape(-1)
     return indices[: indices.searchsorted(total)]
 
 

@@ -74,7 +74,7 @@ def write_outlines(
     from chromaseg.files.geojson import write_geojson
 
     check_names(names or (), [entry.name for entry in classes])
-    outlined = chosen(classes, names)
+    outlined = chosen(classes, names or None)
     write_geojson(
         path,
         labels,

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
 from qtpy.QtWidgets import QColorDialog, QTableWidgetItem
 
 from chromaseg.classes import UNCLASSIFIED
@@ -17,7 +17,9 @@ _COLOR, _MEAN, _NAME, _SHARE, _IGNORE = range(5)
 
 def _swatch(color: str, label: str, tip: str) -> Cell:
     square, cell = QPixmap(14, 14), Cell(label)
-    square.fill(QColor(color))
+    square.fill(QColor("grey"))
+    with QPainter(square) as painter:
+        painter.fillRect(1, 1, 12, 12, QColor(color))
     icon = QIcon(square)
     icon.addPixmap(square, QIcon.Mode.Selected)
     cell.setIcon(icon)

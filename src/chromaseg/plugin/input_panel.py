@@ -124,11 +124,17 @@ class InputPanel:
             or (isinstance(axis, int) and levels_of(layer)[0].shape[axis] == 3)
         )
 
-    def refresh(self) -> None:
-        """Follow the viewer's layers."""
+    def refresh(self, added: Layer | None = None) -> None:
+        """Follow the viewer's layers, and turn to an image that has been ``added`` from a file."""
         boxes = self.image, self.include, self.exclude
         before = [box.value if box.choices else None for box in boxes]
         offer_layers(self.image, self.viewer, napari_layers.Image)
+        if isinstance(added, napari_layers.Image) and added.source.path not in (
+            None,
+            self.image.value.source.path,
+        ):
+            with self.image.changed.blocked():  # Or Live would refit, and lose the classes.
+                self.image.value = added
         for box in self.include, self.exclude:
             offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
         self._describe()
@@ -178,6 +184,8 @@ class InputPanel:
                 if other in kept or (other in same_file and id(other) not in earlier)
             ]
         self.channels.visible = len(siblings) > 1
+        for item in self.channels.native.selectedItems()[:1]:
+            self.channels.native.scrollToItem(item)
         axes = (
             []
             if layer is None or layer.rgb

@@ -70,7 +70,9 @@ def _measure(
     overview = overview_of(subject)
     rows, tables, image = area_rows(subject, [overview.areas]), {}, None
     if with_objects:
-        objects = find_objects(subject, subject.model.cleanup.classes if subject.model else None)
+        objects = find_objects(
+            subject, subject.model.cleanup.classes or None if subject.model else None
+        )
         add_counts(subject, rows, objects)
         tables["objects"], image = objects.table, objects.image
     return {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chromaseg.files.reading import is_image, read
+from chromaseg.files.reading import is_image, open_image, read, with_dask
 from chromaseg.image import Image
 from chromaseg.tiles import Array, as_dask, is_lazy, strided_pyramid
 
@@ -36,19 +36,20 @@ def get_reader(
 
 
 def read_layers(path: str | Sequence[str]) -> list[LayerData]:
-    """Return a layer for each colour image, and for each channel of any other."""
+    """Return a layer for each colour image, for each channel of any other, and for saved labels."""
     paths = [path] if isinstance(path, str) else path
     return [layer for one in paths for layer in _layers(Path(one).absolute())]
 
 
 def _layers(path: Path) -> list[LayerData]:
-    image = read(path)
+    are_labels = path.name.endswith((".labels.tif", ".labels.zarr"))
+    image = with_dask(open_image(path, labels=True)) if are_labels else read(path)
     has_channels = image.channel_axis is not None
     ndim = image.data.ndim - has_channels
     levels = [image.data, *(as_dask(level, image.data.chunksize) for level in image.levels[1:])]
     if len(levels) == 1 and max(image.data.shape[ndim - 2 : ndim]) > LONGEST_SINGLE_SCALE:
         levels = strided_pyramid(image.data, ndim)
-    options: dict[str, Any] = {"rgb": bool(image.rgb), "multiscale": len(levels) > 1}
+    options: dict[str, Any] = {"multiscale": len(levels) > 1}
     if image.axes:
         options["axis_labels"] = tuple(image.axes.lower()[:ndim])
     if image.spacing:
@@ -57,6 +58,11 @@ def _layers(path: Path) -> list[LayerData]:
             "scale": (1,) * frames + image.spacing,
             "units": ("pixel",) * frames + (image.unit,) * len(image.spacing),
         }
+    if are_labels and not has_channels and image.data.dtype.kind in "ui":
+        return [
+            (levels if len(levels) > 1 else levels[0], {**options, "name": path.name}, "labels")
+        ]
+    options["rgb"] = bool(image.rgb)
     if image.rgb and image.data.dtype != np.uint8 and not is_lazy(image.data):
         options["contrast_limits"] = image.value_range or (
             0,

@@ -30,7 +30,20 @@ def _onto(layer: Layer, source: Source) -> Floats:
     """Return the matrix from a layer's pixels to the image's, on the trailing axes that they share."""
     shared = min(layer.ndim, source.layer.ndim)
     own, image = (to_world(one)[-shared - 1 :, -shared - 1 :] for one in (layer, source.layer))
-    units = np.nan_to_num(micrometres(layer)[-shared:] / micrometres(source.layer)[-shared:], nan=1)
+    lengths, own_lengths = (micrometres(one)[-shared:] for one in (source.layer, layer))
+    unplaced = np.isnan(own_lengths).all() and np.allclose(own, np.eye(shared + 1))
+    if (
+        layer.source.path
+        and unplaced
+        and np.isfinite(lengths).any()
+        and not np.allclose(own, image)
+    ):
+        raise ValueError(
+            f"{layer.name} was opened without the image's pixel size, so it does not lie on it. "
+            "Right-click the image's layer for 'Copy scale and transforms', copy all, and apply "
+            "that to this layer."
+        )
+    units = np.nan_to_num(own_lengths / lengths, nan=1)
     matrix = np.linalg.inv(image) @ np.diag([*units, 1]) @ own
     if (
         source.channel_axis is not None

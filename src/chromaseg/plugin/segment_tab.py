@@ -3,12 +3,14 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 from magicgui.widgets import CheckBox
 from napari.layers import Labels
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
 from chromaseg.labelled import with_labels
+from chromaseg.model import Model
 from chromaseg.plugin.class_table import ClassTable
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import Cell, attempt, button, choice, page, row, table
@@ -25,10 +27,17 @@ _KEPT_RUNS = 200
 _LIVE_DELAY_MS = 60
 
 
-def _segment(given: Input, options: Any) -> Result:
+def _segment(given: Input, options: Any, earlier: Model | None) -> Result:
+    """Fit and label. The very clusters of an ``earlier`` model keep its classes and clean-up."""
     options = dict(options)
     pixels = given.pixels(options.pop("value_range", None))
-    return result_of(fit_sources([pixels], options.pop("k"), options), pixels)
+    result = result_of(fit_sources([pixels], options.pop("k"), options), pixels)
+    return result.with_model(earlier) if earlier and _same_fit(result.model, earlier) else result
+
+
+def _same_fit(one: Model, other: Model) -> bool:
+    alike = (one.settings, one.scale, one.spacing) == (other.settings, other.scale, other.spacing)
+    return alike and np.array_equal(one.points, other.points)
 
 
 class SegmentTab:
@@ -106,16 +115,18 @@ class SegmentTab:
         self.settings.suit(self.inputs.color)
 
     def _input_changed(self, resized: bool) -> None:
-        """A size changes no cluster, so a live update for it keeps the classes."""
-        if resized and self.live.value and self.workspace.run:
+        """A size changes no cluster, but the unit of clean-up: it takes effect without a refit."""
+        if resized and self.workspace.shows(self.inputs.layer):
             attempt(self.workspace, self._resize)
         else:
             self._setting_changed()
 
     def _resize(self) -> None:
-        run = self.workspace.current()
-        if not self.waiting and not self.workspace.catch_up(self.inputs.given(run.given)):
-            self.workspace.later(self._resize)
+        workspace = self.workspace
+        if self.waiting or not workspace.shows(self.inputs.layer):
+            return
+        if not workspace.catch_up(self.inputs.given(workspace.current().given)):
+            workspace.later(self._resize)
 
     def _setting_changed(self) -> None:
         self.settings.suit(self.inputs.color)
@@ -128,7 +139,9 @@ class SegmentTab:
         self._delay.stop()
         self.workspace.runner.cancel(LABELLING)
         given, options = self.inputs.given(), self.settings.options()
-        self.workspace.make(given, Origin(options), partial(_segment, given, options))
+        self.workspace.make(
+            given, Origin(options), partial(_segment, given, options, self.workspace.model)
+        )
 
     def score_layer(self) -> None:
         """Score the chosen Labels layer on the chosen image."""

@@ -16,9 +16,10 @@ from chromaseg.parallel import alone
 from chromaseg.plugin.compare_tab import CompareTab
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.measure_tab import MeasureTab
-from chromaseg.plugin.parts import attempt, row, text
+from chromaseg.plugin.parts import attempt, row, scroll_past_fields, text
 from chromaseg.plugin.refine_tab import RefineTab
 from chromaseg.plugin.runner import Runner
+from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.segment_tab import SegmentTab
 from chromaseg.plugin.study_tab import StudyTab
 from chromaseg.plugin.teach_tab import TeachTab
@@ -27,6 +28,9 @@ from chromaseg.segmentation import segment
 
 _ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px"
 _RECOUNT_DELAY_MS = 150
+_ELSEWHERE = (
+    "The classes below are still those of {}. Apply, on the Study tab, takes them to this image."
+)
 _PREVIEW = (
     "Preview: zoomed out, the overlay is approximate. Scores and shares are at full resolution."
 )
@@ -78,16 +82,24 @@ class SegmentationWidget(Container[Widget]):
         for title, tab in pages.items():
             self.tabs.addTab(tab.native, title)  # type: ignore[attr-defined]
         self.message = text("Choose an image and press Segment.")
-        self.preview = text(_PREVIEW)
+        self.preview, self.elsewhere = text(_PREVIEW), text()
         self.progress = QProgressBar()
         self.cancel_button = PushButton(text="Cancel", tooltip="Stop what is running.")
         self._busy = row(self.progress, self.cancel_button)
         layout = self.native.layout()
         layout.setSpacing(4)
         self.margins = (4, 2, 4, 2)
-        for part in inputs.native, self.tabs, self.preview, self.message, self._busy:
+        for part in (
+            inputs.native,
+            self.elsewhere,
+            self.tabs,
+            self.preview,
+            self.message,
+            self._busy,
+        ):
             layout.addWidget(part, part is self.tabs)
         self.preview.hide()
+        self.elsewhere.hide()
         self._show_progress(None)
         self.native.setMinimumWidth(390)
 
@@ -97,6 +109,8 @@ class SegmentationWidget(Container[Widget]):
         workspace.said.connect(self._say)
         workspace.asked.connect(self._clear_error)
         workspace.changed.connect(self._follow_layer)
+        for signal in workspace.changed, inputs.changed, inputs.redrawn:
+            signal.connect(self._say_whose)
         self.tabs.currentChanged.connect(self.refine.draw)
         events = napari_viewer.layers.events
         self._layer_links: list[tuple[Any, Any]] = []
@@ -105,10 +119,10 @@ class SegmentationWidget(Container[Widget]):
         self._recount.timeout.connect(workspace.follow_painting)
         self._links = [
             (events.removed, self._removed),
-            *(
-                (signal, self._refresh)
-                for signal in (events.inserted, events.moved, events.renamed)
-            ),
+            (events.inserted, self._inserted),
+            (events.moved, self._refresh),
+            (events.renamed, self._refresh),
+            (napari_viewer.events.theme, self._restyled),
         ]
         for signal, slot in self._links:
             signal.connect(slot)
@@ -117,6 +131,8 @@ class SegmentationWidget(Container[Widget]):
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.runner.cancel)
         self._refresh()
+        self._take_up()
+        scroll_past_fields(self.native)
         threading.Thread(target=alone, args=(_warm_up, 128), name="chromaseg-warm-up").start()
 
     @property
@@ -152,6 +168,27 @@ class SegmentationWidget(Container[Widget]):
     def _refresh(self) -> None:
         for part in self.inputs, self.main, self.compare, self.teach:
             part.refresh()
+
+    def _inserted(self, event: Any) -> None:
+        self.inputs.refresh(event.value)
+        self._refresh()
+
+    def _restyled(self) -> None:
+        self.refine.draw()
+
+    def _say_whose(self) -> None:
+        """Keep the classes of one image from being taken for those of another."""
+        run = self.workspace.run
+        self.elsewhere.setText(_ELSEWHERE.format(run.given.source.layer.name) if run else "")
+        self.elsewhere.setVisible(run is not None and not self.workspace.shows(self.inputs.layer))
+
+    def _take_up(self) -> None:
+        """Take the model of the topmost result that an earlier dock has left."""
+        for layer in reversed(self.viewer.layers):
+            if model := layer.metadata.get("chromaseg", {}).get("model"):
+                self.workspace.adopt(None, model, Origin(elsewhere=True))
+                self._say(f"The model of {layer.name} is ready for Measure and Study.", False)
+                return
 
     def _removed(self, event: Any) -> None:
         self.workspace.forget(event.value)

@@ -69,6 +69,10 @@ class Workspace:
             raise ValueError("Segment an image, or load a model, first.")
         return self.model
 
+    def shows(self, image: Layer | None) -> bool:
+        """Whether the current result is of this image layer."""
+        return self.run is not None and image in self.run.given.source.layers
+
     def make(self, given: Input, origin: Origin, work: Callable[[], Result]) -> None:
         """Make a new model's result in the background, and show it."""
         self._start(given.source, lambda: new_run(given, origin, work()), replacing=True)
@@ -203,7 +207,7 @@ class Workspace:
             self._afterwards.clear()
         if layer is self.layer:
             self.layer = None
-        if self.run and any(layer is own for own in self.run.given.source.layers):
+        if self.shows(layer):
             self.run, self.layer, self.history = None, None, []
             self.changed.emit()
 

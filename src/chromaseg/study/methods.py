@@ -55,7 +55,7 @@ def _cleanup(model: Model) -> str:
             f"All classes passed a majority filter of radius {cleanup.majority} pixels."
         )
     if taken := [step for step in steps if isinstance(step, str)]:
-        names = [entry.name for entry in chosen(model.classes, cleanup.classes)]
+        names = [entry.name for entry in chosen(model.classes, cleanup.classes or None)]
         sentences.append(f"Clean-up of {', '.join(names)} was {'; '.join(taken)}.")
     return " ".join(sentences) or "No clean-up was applied."
 

@@ -85,7 +85,7 @@ def process(
         write_overlay(paths["overlay"], preview)
     if "outlines" in paths:
         write_outlines(paths["outlines"], labels, model.classes, model.cleanup.classes)
-    found = find_objects(subject, model.cleanup.classes) if objects else None
+    found = find_objects(subject, model.cleanup.classes or None) if objects else None
     if found:
         add_counts(subject, rows, found)
     return {
