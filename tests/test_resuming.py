@@ -103,3 +103,11 @@ def test_a_slip_does_not_cost_the_earlier_results(run, tmp_path, slip, cause):
     with pytest.raises(ValueError, match=cause):
         chromaseg.segment_files(out=tmp_path / "out", overwrite=True, **given)
     assert files() == before
+
+
+def test_earlier_labels_that_serve_as_regions_are_not_replaced(run, tmp_path):
+    labels = tmp_path / "out" / "a.png.labels.tif"
+    before = labels.read_bytes()
+    with pytest.raises(ValueError, match="is an input"):
+        run(regions=labels, overwrite=True)
+    assert labels.read_bytes() == before

@@ -6,7 +6,7 @@ from skimage.draw import disk
 from skimage.io import imread
 
 import chromaseg
-from chromaseg.engine import sampling
+from chromaseg.engine import windows
 from chromaseg.search import prototypes
 from chromaseg.search.strokes import read_strokes, split_strokes
 from chromaseg.settings import Settings
@@ -185,7 +185,7 @@ def test_same_model_for_any_threads_and_form_of_input(monkeypatch):
 
 
 def test_a_slide_is_read_only_in_windows(monkeypatch):
-    monkeypatch.setattr(sampling, "_WINDOWS", 64)
+    monkeypatch.setattr(windows, "_WINDOWS", 64)
     read = []
 
     def fetch(window):

@@ -1,6 +1,7 @@
 import os
 import signal
 from dataclasses import replace
+from functools import partial
 
 import dask
 import dask.array as da
@@ -173,3 +174,62 @@ def test_killing_a_worker_changes_nothing(slide, cluster, monkeypatch):
         with chromaseg.watch(kill):
             pd.testing.assert_frame_equal(chromaseg.measure(result), expected)
     assert not victims
+
+
+@pytest.mark.parametrize("kind", ["lazy", "exclusion"])
+def test_a_small_field_is_found_under_any_lazy_mask(ihc, kind):
+    shape, field = (16_384, 16_384), np.s_[5120:5376, 7680:7936]
+    slide = da.tile(da.from_array(ihc), (32, 32, 1))
+    rings = [
+        np.array([(top, left), (top, left + side), (top + side, left + side), (top + side, left)])
+        for top, left, side in ((5119.5, 7679.5, 256), (-1, -1, 20_000))
+    ]
+    mask = PolygonMask(shape, exclude=[Polygon(rings)])
+    mask = Windowed(shape, mask.dtype, mask.__getitem__) if kind == "lazy" else mask
+    np.testing.assert_allclose(
+        chromaseg.fit(slide, 2, mask=mask).centers,
+        chromaseg.fit(slide[field].compute(), 2).centers,
+        atol=0.005,
+    )
+
+
+def test_an_annotation_on_one_slice_of_a_large_volume_is_found(ihc):
+    volume = da.broadcast_to(da.from_array(ihc[..., 0]), (3000, 512, 512), chunks=(1, 512, 512))
+    ring = np.array([(0, 0), (0, 90), (90, 90), (90, 0)]) - 0.5
+    mask = PolygonMask(volume.shape, [Polygon([ring], (700,))])
+    assert np.argwhere(mask.touched_cells(128)).tolist() == [[700, 0, 0]]
+    np.testing.assert_allclose(
+        chromaseg.fit(volume, 2, mask=mask, channel_axis=None).centers,
+        chromaseg.fit(ihc[:90, :90, 0], 2).centers,
+    )
+
+
+def test_windows_that_share_a_chunk_are_read_together_and_come_out_the_same(huge):
+    source, reads = huge
+    part = Windowed((12_288, 12_288, 3), source.dtype, source.fetch)
+    apart = chromaseg.fit(part, smoothing=1)
+    reads.clear()
+    together = chromaseg.fit(replace(part, chunks=(2048, 2048, 3)), smoothing=1)
+    assert len(reads) <= 2 * 36
+    np.testing.assert_array_equal(together.centers, apart.centers)
+
+
+def test_deep_tiles_give_the_numbers_of_the_volume_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_SIDE", 1024)
+    rng, reads = np.random.default_rng(0), []
+    volume = np.kron(rng.integers(0, 255, (10, 60, 110), np.uint8), np.ones((4, 5, 5), np.uint8))
+    volume[:, :, 250:520] = 0
+    stored = Windowed(
+        volume.shape, volume.dtype, lambda w: reads.append(w) or volume[w], (16, 64, 64)
+    )
+    model = chromaseg.fit(volume, 4, channel_axis=None)
+    model = model.with_cleanup(min_size=101, classes=["cluster 4"])
+    lazy, loaded = (chromaseg.segment(a, model=model, channel_axis=None) for a in (stored, volume))
+    for measure in partial(chromaseg.measure, objects=["cluster 4"]), chromaseg.measure_borders:
+        pd.testing.assert_frame_equal(measure(lazy), measure(loaded))
+    assert len(reads) < len(volume)
+    chromaseg.save_labels(tmp_path / "a.tif", lazy)
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        for number, level in enumerate(file.series[0].levels):
+            step = 4**number
+            np.testing.assert_array_equal(level.asarray(), loaded.labels[:, ::step, ::step])

@@ -9,6 +9,7 @@ from chromaseg.cleanup import Plan, clean
 from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.lookup import renumber
 from chromaseg.jit import Bytes, Values
+from chromaseg.labelled import Labelled
 from chromaseg.notes import unclassified_notes
 from chromaseg.pixels import NO_PIXELS, Block
 from chromaseg.ranges import beyond, evidence
@@ -49,12 +50,19 @@ class Application:
         while True:
             outer, inner = widen(window, pixels.shape, margin, pixels.spatial_ndim)
             raw, labels = self._classified(outer)
+            if not labels[inner].any():  # Clean-up never labels a pixel that is left out.
+                return crop(raw, inner), np.ascontiguousarray(labels[inner])
             labels, doubt = clean(
                 labels, self.plan, _open_edges(outer, pixels.shape, pixels.spatial_ndim)
             )
             if doubt is None or not doubt[inner].any():
                 return crop(raw, inner), np.ascontiguousarray(labels[inner])
             margin *= 3
+
+    def labelled(self) -> Labelled:
+        """Return the image with labels that are made as they are read."""
+        view, margin = self.view, self.plan.margin * self.plan.changes_labels
+        return Labelled(view.pixels, view.value_range, self.read, view.pixels.lazy, margin)
 
     def fetch(self, window: Window) -> Bytes:
         return self.read(window)[1]

@@ -13,10 +13,12 @@ from chromaseg.jit import Values
 from chromaseg.parallel import stream
 from chromaseg.pixels import Block, Pixels, checked_plane
 from chromaseg.ranges import evidence, settle
-from chromaseg.tiles import Array, Window, is_lazy, read_window, tile_grid, whole
+from chromaseg.tiles import Array, Window, is_lazy, narrowed, read_window, tile_grid, whole
 from chromaseg.view import View, crop
 
 R = TypeVar("R")
+
+_NARROWEST, _DEEPEST = 256, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +30,34 @@ class Labelled:
     read: Callable[[Window], tuple[Block, Values]]
     """Returns a window's pixels and labels. Pixels that take no part have label 0."""
     lazy: bool
+    margin: int = 0
+    """How far beyond a window ``read`` has to look."""
+
+    @property
+    def depth(self) -> int:
+        """How many planes a tile takes, so that neither chunks nor margins are read for each."""
+        pixels = self.pixels
+        stored = pixels.chunks[-3] if len(pixels.shape) > 2 else 1
+        needed = 2 * self.margin if pixels.spatial_ndim == 3 else 0
+        most = min(_DEEPEST, self._most_pixels // _NARROWEST**2)
+        return max(1, min(stored * max(1, -(-needed // stored)), most))
+
+    @property
+    def _most_pixels(self) -> int:
+        return 4 * tiles.TILE_SIDE**2 // self.pixels.pixel_bytes
+
+    def grid(self, shape: tuple[int, ...]) -> list[Window]:
+        """Cover the image's shape, or a window's, with tiles that are smaller for larger pixels."""
+        side = tiles.TILE_SIDE // 2
+        while side > _NARROWEST and side * side > self._most_pixels:
+            side //= 2
+        return tile_grid(shape, narrowed(side, self.depth, _NARROWEST), self.depth)
 
     def each_tile(self, job: Callable[[Window], R], stage: str) -> Iterator[R]:
         """Run a job on each tile of a lazy image, or on the whole of one in memory."""
         if not self.lazy:
             return iter([job(whole(self.pixels.shape))])
-        return stream(job, grid_for(self.pixels), stage)
-
-
-def grid_for(pixels: Pixels, shape: tuple[int, ...] | None = None) -> list[Window]:
-    """Cover an image, or a window's ``shape``, with tiles that are smaller for larger pixels."""
-    side, pixel_bytes = tiles.TILE_SIDE // 2, pixels.channels * pixels.dtype.itemsize
-    while side > 256 and side * side * pixel_bytes > 4 * tiles.TILE_SIDE**2:
-        side //= 2
-    return tile_grid(shape or pixels.shape, side)
+        return stream(job, self.grid(self.pixels.shape), stage)
 
 
 def _read_given(pixels: Pixels, labels: Array, window: Window) -> tuple[Block, Values]:

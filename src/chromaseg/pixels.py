@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.parallel import map_threads
-from chromaseg.tiles import Array, Window, in_c_order, is_lazy, read_window, sliceable, whole
+from chromaseg.tiles import (
+    Array,
+    Window,
+    chunk_shape,
+    in_c_order,
+    is_lazy,
+    read_window,
+    sliceable,
+    whole,
+)
 from chromaseg.units import micrometres_in
 
 MAX_CHANNELS = 512
@@ -111,6 +120,16 @@ class Pixels:
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self.source.dtype)
+
+    @property
+    def pixel_bytes(self) -> int:
+        return self.channels * self.dtype.itemsize
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """The size of the pieces in which the source is stored."""
+        sizes = enumerate(chunk_shape(self.source))
+        return tuple(size for axis, size in sizes if axis != self.channel_axis)
 
     def masked(self, mask: Array | None) -> "Pixels":
         """Return these pixels with a further mask."""

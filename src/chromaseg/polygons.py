@@ -1,14 +1,15 @@
 """Regions drawn as polygons, as masks that cost only as much as the window that is read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from chromaseg.jit import Floats, Values
-from chromaseg.tiles import Window, Windowed, shape_of, within
+from chromaseg.tiles import Window, Windowed, around, shape_of, within
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +25,26 @@ class Polygon:
     plane: tuple[int | None, ...] = ()
     """Its place along each axis before the last two. None, or no entry, stands for every place."""
 
+    @cached_property
+    def box(self) -> Floats:
+        """Its first row and column, and those after its last."""
+        corners = np.concatenate(self.rings)
+        return np.floor([corners.min(axis=0), corners.max(axis=0) + 1])
+
+    @cached_property
+    def _edges(self) -> tuple[Floats, Floats]:
+        """The upper and the lower end of each edge."""
+        # Rounding undoes the error of a trip through world coordinates.
+        starts = np.concatenate(self.rings).round(6)
+        ends = np.concatenate([np.roll(ring, -1, axis=0) for ring in self.rings]).round(6)
+        downward = starts[:, :1] < ends[:, :1]
+        return np.where(downward, starts, ends), np.where(downward, ends, starts)
+
     def span(self, window: Window) -> Window | None:
         """Return the part of a window that the polygon may cover, or None."""
-        corners = np.concatenate(self.rings)
         places = (None,) * (len(window) - 2 - len(self.plane)) + self.plane
         ends = [(0, math.inf) if place is None else (place, place + 1) for place in places]
-        ends += zip(np.floor(corners.min(axis=0)), np.floor(corners.max(axis=0)) + 1, strict=True)
+        ends += self.box.T.tolist()
         span = tuple(
             slice(int(max(part.start, low)), int(min(part.stop, high)))
             for part, (low, high) in zip(window, ends, strict=True)
@@ -38,11 +53,9 @@ class Polygon:
 
     def fill(self, rows: slice, columns: slice) -> Values:
         """Return which pixels of a 2-D window are inside."""
-        # Rounding undoes the error of a trip through world coordinates.
-        starts = np.concatenate(self.rings).round(6)
-        ends = np.concatenate([np.roll(ring, -1, axis=0) for ring in self.rings]).round(6)
-        downward = starts[:, :1] < ends[:, :1]
-        upper, lower = np.where(downward, starts, ends), np.where(downward, ends, starts)
+        upper, lower = self._edges
+        met = np.flatnonzero((upper[:, 0] < rows.stop) & (lower[:, 0] > rows.start))
+        upper, lower = upper[met], lower[met]
         first, stop = (
             np.ceil(end[:, 0]).clip(rows.start, rows.stop).astype(int) for end in (upper, lower)
         )
@@ -74,12 +87,24 @@ class PolygonMask:
 
     dtype = np.dtype(bool)
 
+    @cached_property
+    def _boxes(self) -> Floats:
+        return np.reshape([one.box for one in (*self.include, *self.exclude)], (-1, 2, 2))
+
+    def _near(self, window: Window) -> Iterator[tuple[Polygon, bool, Window]]:
+        """Yield the polygons that reach a window, whether each is included, and its `span`."""
+        starts, stops = np.transpose([(part.start, part.stop) for part in window[-2:]])
+        near = ((self._boxes[:, 0] < stops) & (self._boxes[:, 1] > starts)).all(axis=1)
+        for index in np.flatnonzero(near).tolist():
+            included = index < len(self.include)
+            polygon = self.include[index] if included else self.exclude[index - len(self.include)]
+            if span := polygon.span(window):
+                yield polygon, included, span
+
     def _fetch(self, window: Window) -> Values:
         mask = np.full(shape_of(window), not self.include)
-        for polygons, value in ((self.include, True), (self.exclude, False)):
-            for polygon in polygons:
-                if span := polygon.span(window):
-                    np.copyto(mask[within(span, window)], value, where=polygon.fill(*span[-2:]))
+        for polygon, included, span in self._near(window):
+            np.copyto(mask[within(span, window)], included, where=polygon.fill(*span[-2:]))
         return mask
 
     def __getitem__(self, key: Window) -> Values:
@@ -92,12 +117,7 @@ class PolygonMask:
         """Return the part of a window outside which the mask is False, or None for all of it."""
         if not self.include:
             return window
-        spans = [span for polygon in self.include if (span := polygon.span(window))]
-        axes = zip(*spans, strict=True)
-        return (
-            tuple(slice(min(p.start for p in axis), max(p.stop for p in axis)) for axis in axes)
-            or None
-        )
+        return around(span for _, included, span in self._near(window) if included) or None
 
     def resized(
         self, shape: tuple[int, ...], factors: Sequence[float] | None = None
@@ -115,6 +135,8 @@ class PolygonMask:
         coarse = replace(self, exclude=()).resized(grid, [1.0] * (len(grid) - 2) + [1 / side] * 2)
         cells = np.asarray(coarse)
         for polygon in coarse.include:
+            planes = (slice(None) if at is None else slice(at, at + 1) for at in polygon.plane)
+            own = cells[..., *planes, :, :]
             for ring in polygon.rings:  # Walk the outline, for parts too thin to cover a centre.
                 closed = np.concatenate([ring, ring[:1]])
                 along = np.concatenate([[0], np.hypot(*np.diff(closed, axis=0).T).cumsum()])
@@ -123,7 +145,7 @@ class PolygonMask:
                     np.interp(steps, along, closed[:, a]).round().clip(0, grid[a - 2] - 1)
                     for a in (0, 1)
                 )
-                cells[..., row.astype(int), column.astype(int)] = True
+                own[..., row.astype(int), column.astype(int)] = True
         return cells
 
 

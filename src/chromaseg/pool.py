@@ -167,6 +167,8 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
     for index, entry in enumerate(found):
         if isinstance(entry, Exception):
             refuse(index, entry)
+        elif skip and not entry.size:
+            skip(index, ValueError(NO_PIXELS))
     if not facts:
         raise ValueError(NO_PIXELS)
     channels, color = layout = mode(entry.layout for entry in facts.values())

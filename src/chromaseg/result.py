@@ -54,7 +54,7 @@ class Result:
         """Return the image with its labels, having checked that neither has been edited."""
         self._check_image()
         if self.pixels.lazy:
-            return Labelled(self.pixels, self.value_range, self.application.read, lazy=True)
+            return self.application.labelled()
         if self.edited:
             raise ValueError(
                 "The labels have been edited since they were made. To describe them as they are "

@@ -3,7 +3,7 @@
 import itertools
 import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -59,6 +59,14 @@ def within(part: Window, window: Window) -> Window:
     )
 
 
+def around(windows: Iterable[Window]) -> Window:
+    """Return the smallest window that holds these, which is () for none."""
+    return tuple(
+        slice(min(part.start for part in axis), max(part.stop for part in axis))
+        for axis in zip(*windows, strict=True)
+    )
+
+
 def absolute(part: Window, window: Window) -> Window:
     """Undo `within`: return the place in the whole array of a ``part`` of ``window``."""
     return tuple(
@@ -110,15 +118,29 @@ def in_c_order(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return woven
 
 
-def tile_grid(shape: tuple[int, ...], side: int | None = None) -> list[Window]:
-    """Cover ``shape`` in C order with windows of at most ``side``² elements.
+def chunk_shape(array: Array) -> tuple[int, ...]:
+    """Return the size of the pieces in which an array is stored or computed: 1s if it has none."""
+    chunks = getattr(array, "chunks", None) or (1,) * len(array.shape)
+    return tuple(int(np.max(sizes)) for sizes in chunks)
 
-    Windows are ``side`` long on the last two axes, and take several planes where planes are small.
+
+def narrowed(side: int, depth: int, least: int) -> int:
+    """Halve a tile's side, down to ``least``, until so many planes hold about what one did."""
+    while depth >= 4 and side >= 2 * least:
+        side, depth = side // 2, depth // 4
+    return side
+
+
+def tile_grid(shape: tuple[int, ...], side: int | None = None, depth: int = 1) -> list[Window]:
+    """Cover ``shape`` in C order with windows that are ``side`` long on the last two axes.
+
+    They take ``depth`` planes, or a multiple of that where planes are small.
     """
     side = side or TILE_SIDE
     steps = [min(size, side) for size in shape[-2:]]
     for size in reversed(shape[:-2]):
-        steps.insert(0, min(size, max(1, side * side // math.prod(steps))))
+        steps.insert(0, min(size, depth * max(1, side * side // math.prod(steps))))
+        depth = 1
     spans = [
         [slice(start, min(start + step, size)) for start in range(0, size, step)]
         for size, step in zip(shape, steps, strict=True)
@@ -146,6 +168,8 @@ class Windowed:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     fetch: Callable[[Window], NDArray[Any]]
+    chunks: tuple[int, ...] | None = None
+    """The size of the pieces that ``fetch`` has to read whole."""
 
     @property
     def ndim(self) -> int:
@@ -211,7 +235,7 @@ class _Chunks:
 def sliceable(array: Array) -> Array:
     """Return an array that is cheap to slice. dask goes through all its chunks for every slice."""
     if is_dask(array) and array.npartitions > _MANY_CHUNKS and not _on_cluster(array):
-        return Windowed(array.shape, array.dtype, _Chunks(array))
+        return Windowed(array.shape, array.dtype, _Chunks(array), array.chunksize)
     return array
 
 

@@ -3,17 +3,18 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from chromaseg import spatial
-from chromaseg.engine.sampling import fitting_windows
+from chromaseg.engine.windows import by_chunk, fitting_windows
 from chromaseg.image import ValueRange
 from chromaseg.parallel import stream
 from chromaseg.pixels import NO_PIXELS, Block, Pixels, jobs, make_block
 from chromaseg.settings import Settings
-from chromaseg.tiles import Window, widen
+from chromaseg.tiles import Window, around, widen, within
 
 
 class Seen(NamedTuple):
@@ -33,6 +34,12 @@ def zoom_between(model: tuple[float, ...] | None, image: tuple[float, ...] | Non
 def crop(block: Block, window: tuple[int | slice, ...]) -> Block:
     valid = None if block.valid is None else block.valid[window]
     return make_block(block.values[window], block.channels, valid)
+
+
+def _copied(block: Block) -> Block:
+    """Let go of the larger array that a block may be a view of."""
+    valid = None if block.valid is None else block.valid.copy()
+    return make_block(block.values.copy(), block.channels, valid)
 
 
 def _join(blocks: list[Block]) -> Block:
@@ -71,13 +78,24 @@ class View:
     def prepared_range(self) -> ValueRange:
         return (0.0, 1.0) if self.reach else self.value_range
 
+    def _with_reach(self, window: Window) -> tuple[Window, Window]:
+        return widen(window, self.pixels.shape, self.reach, min(2, len(window)))
+
     def read(self, window: Window) -> Seen:
+        outer, inner = self._with_reach(window)
+        return self._prepared(self.pixels.read(outer), inner)
+
+    def read_together(self, windows: list[Window]) -> list[Seen]:
+        """Like `read` for each, with one read of all that lies around them."""
+        outers, inners = zip(*map(self._with_reach, windows), strict=True)
+        block = self.pixels.read(box := around(outers))
+        raws = [_copied(crop(block, within(outer, box))) for outer in outers]
+        return list(map(self._prepared, raws, inners))
+
+    def _prepared(self, raw: Block, inner: Window) -> Seen:
         pixels, settings = self.pixels, self.settings
         if not self.reach:
-            block = pixels.read(window)
-            return Seen(block, block)
-        outer, inner = widen(window, pixels.shape, self.reach, min(2, len(window)))
-        raw = pixels.read(outer)
+            return Seen(raw, raw)
         color = pixels.color if self.color is None else self.color
         prepared = spatial.prepare(
             raw, self.value_range, color, settings.smoothing, settings.spatial, self.zoom
@@ -91,9 +109,15 @@ class View:
             raise ValueError(NO_PIXELS)
         if len(windows) == 1:
             return self.read(windows[0]), weight
-        batches = [windows[part] for part in jobs(len(windows), 32)]
-        return _join_seen(list(stream(partial(_read_all, self), batches, "Reading"))), weight
+        groups = by_chunk(self.pixels, windows)
+        batches = [
+            [[windows[index] for index in group] for group in groups[part]]
+            for part in jobs(len(groups), max(1, len(groups) // 32))
+        ]
+        read = stream(partial(_read_all, self), batches, "Reading")
+        seen = dict(zip(chain.from_iterable(groups), chain.from_iterable(read), strict=True))
+        return _join_seen([seen[index] for index in range(len(windows))]), weight
 
 
-def _read_all(view: View, windows: list[Window]) -> Seen:
-    return _join_seen([view.read(window) for window in windows])
+def _read_all(view: View, groups: list[list[Window]]) -> list[Seen]:
+    return [seen for windows in groups for seen in view.read_together(windows)]

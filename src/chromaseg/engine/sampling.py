@@ -1,20 +1,11 @@
-"""Choosing pixels from across a block, and windows from across a slide."""
-
-import math
+"""Choosing pixels from across a block."""
 
 import numpy as np
 
 from chromaseg.engine.chance import uniform
 from chromaseg.jit import Indices
 from chromaseg.parallel import map_threads
-from chromaseg.pixels import Block, Pixels, jobs
-from chromaseg.tiles import Window, is_lazy, whole
-
-# A lazy image up to this size is fitted on all its pixels, exactly as an array in memory is.
-LOAD_BYTES = 384 << 20
-_WINDOW_SIDE = 128
-_WINDOWS = 1024
-_WINDOW_BYTES = 96 << 20
+from chromaseg.pixels import Block, jobs
 
 
 def spread_out(total: int, count: int, seed: int) -> Indices:
@@ -52,34 +43,3 @@ def sample_indices(block: Block, count: int, seed: int) -> Indices:
         return valid[parts[job]].nonzero()[0][own] + parts[job].start
 
     return np.concatenate(map_threads(pick, range(len(parts)), "Sampling"))
-
-
-def fitting_windows(pixels: Pixels, seed: int) -> tuple[list[Window], float]:
-    """Return the windows to fit on, and how many pixels each of theirs stands for."""
-    pixel_bytes = pixels.channels * pixels.dtype.itemsize
-    shape = pixels.shape
-    if not pixels.lazy or math.prod(shape) * pixel_bytes <= LOAD_BYTES or len(shape) < 2:
-        return [whole(shape)], 1.0
-    side = _WINDOW_SIDE
-    while side > 16 and _WINDOWS * side * side * pixel_bytes > _WINDOW_BYTES:
-        side //= 2
-    grid = (*shape[:-2], *(-(-size // side) for size in shape[-2:]))
-    wanted = np.ones(grid, bool)
-    for mask in pixels.masks:
-        if hasattr(mask, "touched_cells"):
-            wanted &= mask.touched_cells(side)
-        elif not is_lazy(mask):
-            for axis in (-2, -1):
-                mask = np.logical_or.reduceat(mask, range(0, shape[axis], side), axis=axis)
-            wanted &= mask
-    cells = np.flatnonzero(wanted)
-    chosen = cells[spread_out(len(cells), _WINDOWS, seed)]
-    steps = [1] * (len(shape) - 2) + [side, side]
-    windows = [
-        tuple(
-            slice(i * step, min((i + 1) * step, size))
-            for i, step, size in zip(cell, steps, shape, strict=True)
-        )
-        for cell in np.transpose(np.unravel_index(chosen, grid)).tolist()
-    ]
-    return windows, len(cells) / max(1, len(chosen))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
-from chromaseg.tiles import Array, Window, Windowed, in_c_order, is_lazy, read_window
+from chromaseg.tiles import Array, Window, Windowed, chunk_shape, in_c_order, is_lazy, read_window
 
 MAYBE_CHANNELS = (
     "The file does not name its axes, and the last is the shortest. It is read as grey frames. If "
@@ -49,7 +49,8 @@ class _View:
 
     def array(self) -> Array:
         shape = tuple(self.source.shape[axis] for axis in self.order)
-        view = Windowed(shape, np.dtype(self.source.dtype).newbyteorder("="), self)
+        chunks = tuple(chunk_shape(self.source)[axis] for axis in self.order)
+        view = Windowed(shape, np.dtype(self.source.dtype).newbyteorder("="), self, chunks)
         return view if is_lazy(self.source) else view[()]
 
 

@@ -13,7 +13,7 @@ from chromaseg.files.atomic import atomic
 from chromaseg.files.label_info import Color, describe
 from chromaseg.files.pyramid import Labels, Pyramid, build
 from chromaseg.image import Image
-from chromaseg.tiles import Array, Window, is_lazy, read_window
+from chromaseg.tiles import Array, Window, chunk_shape, is_lazy, read_window
 
 T = TypeVar("T")
 
@@ -33,7 +33,10 @@ def write_labels(
     if labels.dtype != np.uint8:
         raise ValueError(f"Labels must be uint8, not {labels.dtype}. Convert them with astype.")
     if _is_zarr(Path(path)) or is_lazy(labels) or labels.size > tiles.TILE_SIDE**2:
-        stream_labels(path, labels.shape, partial(_look_up, labels), like=like, colors=colors)
+        depth = chunk_shape(labels)[-3] if len(labels.shape) > 2 else 1
+        stream_labels(
+            path, labels.shape, partial(_look_up, labels), depth, like=like, colors=colors
+        )
         return
     info = describe(labels.shape, like, colors)
     with atomic(path) as temporary:
@@ -44,13 +47,14 @@ def stream_labels(
     path: FilePath,
     shape: tuple[int, ...],
     label_tile: Callable[[Window], tuple[Labels, T]],
+    depth: int = 1,
     *,
     like: Image | None = None,
     colors: Sequence[Color] | None = None,
 ) -> list[T]:
     """Write a pyramid of labels that are computed window by window, in bounded memory.
 
-    ``label_tile`` is called once for each window of ``tile_grid(shape)``, on threads or on the
+    ``label_tile`` is called once for each window of a grid ``depth`` planes deep, on threads or on the
     active cluster. It returns the labels and a small value; the values come back in grid order.
     """
     write = labels_tiff.write_pyramid
@@ -62,7 +66,7 @@ def stream_labels(
     info, pyramid = describe(shape, like, colors), Pyramid.of(tuple(shape))
     values: list[T] = []
     with atomic(path) as temporary:
-        write(temporary, pyramid, build(pyramid, label_tile, values), info)
+        write(temporary, pyramid, build(pyramid, label_tile, depth, values), info)
     return values
 
 

@@ -44,7 +44,8 @@ def read_ome_zarr(path: Path) -> Image:
             raise ValueError(f"level {number} is not an array with the axes {axes}.")
         check_pixels(tuple(n for n, c in zip(array.shape, axes, strict=True) if c != "C"))
         check_memory(math.prod(array.chunks) * array.dtype.itemsize)
-        levels.append(Windowed(array.shape, array.dtype, _Chunks(array, f"{path}, level {number}")))
+        fetch = _Chunks(array, f"{path}, level {number}")
+        levels.append(Windowed(array.shape, array.dtype, fetch, array.chunks))
 
     steps = [
         *pyramid.datasets[0].coordinateTransformations,

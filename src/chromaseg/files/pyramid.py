@@ -18,6 +18,7 @@ Labels = NDArray[np.uint8]
 STEP = 4
 STORED_TILE_SIDE = 512
 _TIFF_TILE_MULTIPLE = 16
+_DEEPEST = 32
 
 
 class Tile(NamedTuple):
@@ -99,13 +100,13 @@ class _Job(Generic[T]):
 
 
 def build(
-    pyramid: Pyramid, label_tile: Callable[[Window], tuple[Labels, T]], values: list[T]
+    pyramid: Pyramid, label_tile: Callable[[Window], tuple[Labels, T]], depth: int, values: list[T]
 ) -> Iterator[Tile]:
     """Yield every tile of every level, and append what ``label_tile`` returns to ``values``."""
-    windows = tiles.tile_grid(pyramid.shape)
-    fine = min(
-        pyramid.levels, max(1, ((tiles.TILE_SIDE // STORED_TILE_SIDE).bit_length() + 1) // 2)
-    )
+    # Narrower windows would leave more levels to be held in memory.
+    side = tiles.narrowed(tiles.TILE_SIDE, depth, max(tiles.TILE_SIDE // 2, STORED_TILE_SIDE))
+    windows = tiles.tile_grid(pyramid.shape, side, min(depth, _DEEPEST))
+    fine = min(pyramid.levels, max(1, ((side // STORED_TILE_SIDE).bit_length() + 1) // 2))
     coarse = np.empty(pyramid.level_shape(fine), np.uint8) if fine < pyramid.levels else None
     results = parallel.stream(_Job(label_tile, pyramid, fine), windows, "Writing labels")
     for window, (done, rest, value) in zip(windows, results, strict=True):

@@ -60,7 +60,12 @@ def read_tiff(path: Path, labels: bool) -> Image:
     colours = base.pages[0].colours
     grey_alpha = colours.alpha and not colours.rgb
     levels: list[Array] = [
-        Windowed((*level.shape[:-1], level.shape[-1] - grey_alpha), level.dtype, _Pixels(source, n))
+        Windowed(
+            (*level.shape[:-1], level.shape[-1] - grey_alpha),
+            level.dtype,
+            _Pixels(source, n),
+            (*[1] * len(axes), *level.segment, level.shape[-1]),
+        )
         for n, level in enumerate(source.levels)
     ]
     mask: Array = None

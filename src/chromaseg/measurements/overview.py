@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chromaseg.jit import Bytes
-from chromaseg.labelled import grid_for, read_with_next
+from chromaseg.labelled import read_with_next
 from chromaseg.measurements.areas import Areas, tally_areas
 from chromaseg.measurements.subject import Subject
 from chromaseg.preview import Patch, patch_of
@@ -51,7 +51,7 @@ def look(subject: Subject, side: int, window: Window) -> tuple[Bytes, Overview]:
 
     A lazy window is taken in smaller tiles if its pixels are large.
     """
-    tiles = grid_for(subject.labelled.pixels, shape=shape_of(window))
+    tiles = subject.labelled.grid(shape_of(window))
     if len(tiles) == 1 or not subject.labelled.lazy:
         return _tile(subject, side, window)
     labels, parts = np.empty(shape_of(window), np.uint8), []

@@ -11,7 +11,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
 from chromaseg.classes import distinct_color, rgb_of
-from chromaseg.engine.sampling import LOAD_BYTES
+from chromaseg.engine.windows import LOAD_BYTES
 from chromaseg.measurements.subject import Row
 from chromaseg.model import Model
 from chromaseg.plugin.reader import LONGEST_SINGLE_SCALE

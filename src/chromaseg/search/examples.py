@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chromaseg import spatial
-from chromaseg.engine.sampling import fitting_windows, sample_indices
+from chromaseg.engine.sampling import sample_indices
+from chromaseg.engine.windows import fitting_windows
 from chromaseg.image import ValueRange
 from chromaseg.jit import Floats, Indices, Values
 from chromaseg.parallel import stream

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from chromaseg.classes import cluster_class, distinct_color, make_classes
 from chromaseg.engine import gamut
 from chromaseg.engine.colors import batches, colors_at
-from chromaseg.engine.sampling import fitting_windows
+from chromaseg.engine.windows import fitting_windows
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.model import Model

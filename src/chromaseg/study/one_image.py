@@ -68,12 +68,16 @@ def process(
 ) -> dict[str, Any]:
     """Write an image's files, and return its record: all that the tables and the report need."""
     application = bound(model, pixels, value_range, "outlines" in paths)
-    labelled = Labelled(pixels, application.view.value_range, application.read, pixels.lazy)
+    labelled = application.labelled()
     subject = Subject(labelled, model, regions)
     tile = partial(look, subject, OVERLAY_SIDE if "overlay" in paths else THUMBNAIL_SIDE)
     like, colors = described(pixels), label_colors(model.classes)
     if pixels.lazy:
-        sums = joined(stream_labels(paths["labels"], pixels.shape, tile, like=like, colors=colors))
+        sums = joined(
+            stream_labels(
+                paths["labels"], pixels.shape, tile, labelled.depth, like=like, colors=colors
+            )
+        )
         labels = application.labels() if "outlines" in paths else None
     else:
         labels, sums = tile(whole(pixels.shape))

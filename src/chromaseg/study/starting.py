@@ -47,6 +47,9 @@ def make_way(
     earlier = sorted(path for path in paths if path.exists())
     if not overwrite:
         refuse_existing(earlier)
+    needed = {path for entry in inputs for path in opener.sidecars(entry)}
+    if both := [path for path in earlier if path in needed]:
+        raise ValueError(f"{both[0]} is an input, and would be replaced. Copy it elsewhere.")
     fitted = recipe.make(inputs, opener, {})
     if earlier:  # A slip in the options must not trade them for a run in which every image fails.
         first_usable(
