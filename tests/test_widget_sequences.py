@@ -370,15 +370,15 @@ def opened(viewer, path, image, **options):
     return viewer.open(path, plugin="napari-chromaseg")[0]
 
 
-def test_an_opened_file_is_chosen_and_the_classes_say_whose_they_are(viewer, widget, tmp_path):
+def test_the_dock_says_which_image_it_is_on_and_whose_the_classes_are(viewer, widget, tmp_path):
     opened(viewer, tmp_path / "A.tif", IMAGE)
     run(widget)
-    widget.live.value = True
-    widget.wait()
+    assert "A.tif" in widget.message.text()
     widget.classes.rename("cluster 1", "DAB")
-    second = opened(viewer, tmp_path / "B.tif", stripes(BROWN, BROWN, WHITE))
     widget.wait()
-    assert widget.image.value is second
+    second = opened(viewer, tmp_path / "B.tif", stripes(BROWN, BROWN, WHITE))
+    assert "B.tif instead of A.tif" in widget.message.text()
+    widget.image.value = second
     assert not widget.elsewhere.isHidden()
     assert "A.tif" in widget.elsewhere.text()
     assert measured(widget) == [1200, 0, 600]
@@ -424,6 +424,9 @@ def test_saved_labels_lie_on_their_image_or_are_refused(viewer, widget, tmp_path
     bare.scale = image.scale
     for widget.inputs.include.value in own, bare:
         assert measured(widget) == [600, 0, 0, 0, 600, 0, 0, 0, 600]
+    widget.image.value, widget.inputs.include.value = viewer.add_image(IMAGE, rgb=True), own
+    run(widget)
+    assert "Only one of" in widget.message.text()
 
 
 def test_a_new_dock_takes_up_the_model_of_a_layer(viewer, widget, qtbot):
@@ -431,9 +434,10 @@ def test_a_new_dock_takes_up_the_model_of_a_layer(viewer, widget, qtbot):
     run(widget)
     widget.classes.rename("cluster 1", "DAB")
     widget.wait()
+    viewer.add_image(stripes(BROWN), rgb=True)
     again = type(widget)(viewer)
     qtbot.addWidget(again.native)
-    assert measured(again, "class")[0] == "DAB"
+    assert (measured(again, "class")[0], measured(again)) == ("DAB", [600] * 3)
 
 
 def test_the_wheel_passes_over_a_field_without_the_focus(widget):

@@ -1,6 +1,7 @@
 """Writing labels as TIFF: a plain ImageJ file, or a tiled OME-TIFF pyramid."""
 
 import math
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -42,38 +43,42 @@ def write_pyramid(path: Path, pyramid: Pyramid, tiles: Iterable[Tile], info: Lab
     sizes = (math.prod(pyramid.grid(level)) * math.prod(pyramid.tile) for level in range(levels))
     big = 1.1 * sum(sizes) + 1024 * levels * math.prod(pyramid.shape[:-2]) > _CLASSIC_TIFF_BYTES
     # Tiles arrive by window with the levels mixed, and the file needs them by level and row. Those
-    # of the first level wait in memory for their turn, and the others on disk.
+    # of the plane that is being written wait in memory for their turn, and the others on disk.
     arriving, early = iter(tiles), dict[tuple[int, ...], bytes]()
     spans = [np.zeros((*pyramid.grid(level), 2), np.int64) for level in range(pyramid.levels)]
     with tempfile.TemporaryFile(dir=path.parent) as spool:
 
-        def keep(tile: Tile) -> None:
-            if tile.level:
-                spans[tile.level][tile.place] = spool.tell(), len(tile.data)
-                spool.write(tile.data)
-            else:
-                early[tile.place] = tile.data
+        def put(tile: Tile) -> None:
+            spans[tile.level][tile.place] = spool.seek(0, os.SEEK_END), len(tile.data)
+            spool.write(tile.data)
 
-        def first_level() -> Iterator[bytes]:
-            for place in np.ndindex(pyramid.grid(0)):
-                while place not in early:
-                    keep(next(arriving))
-                yield early.pop(place)
-
-        def stored(level: int) -> Iterator[bytes]:
-            for start, length in spans[level].reshape(-1, 2).tolist():
-                spool.seek(start)
-                yield spool.read(length)
+        def in_order(level: int) -> Iterator[bytes]:
+            for place in np.ndindex(pyramid.grid(level)):
+                while place not in early and not spans[level][place][1]:
+                    tile = next(arriving)
+                    if (tile.level, tile.place[:-2]) == (level, place[:-2]):
+                        early[tile.place] = tile.data
+                    else:
+                        put(tile)
+                if place in early:
+                    yield early.pop(place)
+                else:
+                    start, length = spans[level][place].tolist()
+                    spool.seek(start)
+                    yield spool.read(length)
 
         with TiffWriter(path, bigtiff=big, ome=ome) as file:
             for level in range(levels):
                 options = _ome_options(info, level, levels) if ome else _imagej_calibration(info)
-                data = stored(level) if level else first_level()
                 file.write(
-                    data, shape=pyramid.level_shape(level), tile=pyramid.tile, **_GREY, **options
+                    in_order(level),
+                    shape=pyramid.level_shape(level),
+                    tile=pyramid.tile,
+                    **_GREY,
+                    **options,
                 )
                 for tile in arriving:
-                    keep(tile)
+                    put(tile)
 
 
 def _axes(info: LabelInfo) -> str:

@@ -97,11 +97,11 @@ def read_tiff(path: Path, labels: bool) -> Image:
 
 
 def _is_opacity(level: Array) -> bool:
-    """Whether the last sample is mostly all or nothing, in the middle of a level's first plane."""
+    """Whether the last sample is often at its highest, in the middle of a level's first plane."""
     *planes, rows, columns, _ = level.shape
     middle = (slice(max(0, n // 2 - 512), min(n, n // 2 + 512)) for n in (rows, columns))
     alpha = read_window(level, (*[slice(0, 1)] * len(planes), *middle, slice(3, 4)))
-    return bool(2 * np.count_nonzero(alpha == alpha.max()) >= np.count_nonzero(alpha))
+    return bool(10 * np.count_nonzero(alpha == alpha.max()) >= np.count_nonzero(alpha))
 
 
 def _one_channel_axis(axes: str) -> str:

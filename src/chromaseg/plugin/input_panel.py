@@ -124,17 +124,11 @@ class InputPanel:
             or (isinstance(axis, int) and levels_of(layer)[0].shape[axis] == 3)
         )
 
-    def refresh(self, added: Layer | None = None) -> None:
-        """Follow the viewer's layers, and turn to an image that has been ``added`` from a file."""
+    def refresh(self) -> None:
+        """Follow the viewer's layers."""
         boxes = self.image, self.include, self.exclude
         before = [box.value if box.choices else None for box in boxes]
         offer_layers(self.image, self.viewer, napari_layers.Image)
-        if isinstance(added, napari_layers.Image) and added.source.path not in (
-            None,
-            self.image.value.source.path,
-        ):
-            with self.image.changed.blocked():  # Or Live would refit, and lose the classes.
-                self.image.value = added
         for box in self.include, self.exclude:
             offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
         self._describe()

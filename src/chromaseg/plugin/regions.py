@@ -31,17 +31,13 @@ def _onto(layer: Layer, source: Source) -> Floats:
     shared = min(layer.ndim, source.layer.ndim)
     own, image = (to_world(one)[-shared - 1 :, -shared - 1 :] for one in (layer, source.layer))
     lengths, own_lengths = (micrometres(one)[-shared:] for one in (source.layer, layer))
-    unplaced = np.isnan(own_lengths).all() and np.allclose(own, np.eye(shared + 1))
-    if (
-        layer.source.path
-        and unplaced
-        and np.isfinite(lengths).any()
-        and not np.allclose(own, image)
-    ):
+    own_sized, sized = (np.isfinite(one).any() for one in (own_lengths, lengths))
+    unplaced = own_sized != sized and np.allclose(own if sized else image, np.eye(shared + 1))
+    if layer.source.path and unplaced and not np.allclose(own, image):
         raise ValueError(
-            f"{layer.name} was opened without the image's pixel size, so it does not lie on it. "
-            "Right-click the image's layer for 'Copy scale and transforms', copy all, and apply "
-            "that to this layer."
+            f"Only one of {layer.name} and the image has a pixel size, so they do not lie on each "
+            "other. Right-click the image's layer for 'Copy scale and transforms', copy all, and "
+            "apply that to the other."
         )
     units = np.nan_to_num(own_lengths / lengths, nan=1)
     matrix = np.linalg.inv(image) @ np.diag([*units, 1]) @ own

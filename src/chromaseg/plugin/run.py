@@ -139,4 +139,6 @@ def description_of(run: Run) -> str:
         if pixels.spacing
         else "unknown"
     )
-    return f"Read as {kind}, values {low:g}–{high:g}, pixel size {size}."
+    return (
+        f"Read {run.given.source.layer.name} as {kind}, values {low:g}–{high:g}, pixel size {size}."
+    )

@@ -31,6 +31,10 @@ _RECOUNT_DELAY_MS = 150
 _ELSEWHERE = (
     "The classes below are still those of {}. Apply, on the Study tab, takes them to this image."
 )
+_TAKEN_UP = (
+    "The model of {} is ready to be applied again, without any painting. Enter the regions and "
+    "pixel size again if it had them."
+)
 _PREVIEW = (
     "Preview: zoomed out, the overlay is approximate. Scores and shares are at full resolution."
 )
@@ -170,8 +174,12 @@ class SegmentationWidget(Container[Widget]):
             part.refresh()
 
     def _inserted(self, event: Any) -> None:
-        self.inputs.refresh(event.value)
         self._refresh()
+        added, chosen = event.value, self.inputs.layer or event.value
+        if added in self.image.choices and added.source.path not in (None, chosen.source.path):
+            self._say(
+                f"To work on {added.name} instead of {chosen.name}, choose it as Image.", False
+            )
 
     def _restyled(self) -> None:
         self.refine.draw()
@@ -185,9 +193,13 @@ class SegmentationWidget(Container[Widget]):
     def _take_up(self) -> None:
         """Take the model of the topmost result that an earlier dock has left."""
         for layer in reversed(self.viewer.layers):
-            if model := layer.metadata.get("chromaseg", {}).get("model"):
+            if model := (made := layer.metadata.get("chromaseg", {})).get("model"):
+                images: Any = self.image.choices
+                for image in images:
+                    if image.name == made["image"][0]:
+                        self.image.value = image
                 self.workspace.adopt(None, model, Origin(elsewhere=True))
-                self._say(f"The model of {layer.name} is ready for Measure and Study.", False)
+                self._say(_TAKEN_UP.format(layer.name), False)
                 return
 
     def _removed(self, event: Any) -> None:

@@ -143,8 +143,8 @@ class Workspace:
             and (origin.options or origin.strokes)
         ):
             # It was fitted on this image, whose pixel size is therefore the model's.
-            spacing = given.source.template.spacing
-            *self.history, model = (replace(one, spacing=spacing) for one in (*self.history, model))
+            if (spacing := given.source.template.spacing) != model.spacing:
+                model, origin = replace(model, spacing=spacing), replace(origin, file=None)
             origin = replace(
                 origin, elsewhere=origin.elsewhere or not run.stands_for(given, sized=False)
             )
@@ -278,8 +278,11 @@ class Workspace:
 
     def _show(self, run: Run) -> None:
         before, model = self.run, run.result.model
-        if self.model and model.points is self.model.points:  # It may have been saved meanwhile.
-            run = replace(run, origin=replace(run.origin, file=self.origin.file))
+        if self.model and model.points is self.model.points:
+            if model.spacing == self.model.spacing:  # It may have been saved meanwhile.
+                run = replace(run, origin=replace(run.origin, file=self.origin.file))
+            else:
+                self.history = [replace(one, spacing=model.spacing) for one in self.history]
         if not before or run.result is not before.result:
             if not before or run.levels is not before.levels:
                 self._place(run)

@@ -18,7 +18,7 @@ from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
-_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".bmp", ".zarr", ".json")
+_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".bmp", ".zarr")
 _SPELLINGS = (*_REGION_SUFFIXES, *map(str.upper, _REGION_SUFFIXES), ".GeoJSON")
 
 T = TypeVar("T")
@@ -159,6 +159,8 @@ class Opener:
     def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
         """Return an image with all but its regions masked, and those regions."""
         image = open_image(entry.path)
+        if self.channel_axis is not None or self.z_step is not None:
+            image = replace(image, notes=tuple(one for one in image.notes if one != MAYBE_CHANNELS))
         if self.channel_axis is not None and image.channel_axis is None:
             spacing = image.spacing and image.spacing[-2:]
             image = replace(
@@ -168,7 +170,6 @@ class Opener:
                 axes=None,
                 spatial_ndim=2,
                 spacing=spacing,
-                notes=tuple(note for note in image.notes if note != MAYBE_CHANNELS),
             )
         pixels = as_pixels(image, value_range=self.value_range)
         own = pixels.spacing or (math.nan,) * pixels.spatial_ndim
