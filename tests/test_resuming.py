@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
+import tifffile
 import zarr
 from oracles import BLUE, BROWN, WHITE, stripes
 
@@ -111,3 +112,10 @@ def test_earlier_labels_that_serve_as_regions_are_not_replaced(run, tmp_path):
     with pytest.raises(ValueError, match="is an input"):
         run(regions=labels, overwrite=True)
     assert labels.read_bytes() == before
+
+
+def test_a_probability_map_given_as_regions_does_not_cost_the_earlier_results(run, tmp_path):
+    tifffile.imwrite(tmp_path / "map.tif", np.full((30, 40), 0.5, np.float32))
+    with pytest.raises(ValueError, match="whole numbers"):
+        run(regions=tmp_path / "map.tif", overwrite=True)
+    assert run().resumed == 2

@@ -108,9 +108,7 @@ class Subject:
                     yield within(span, window), read_window(region, span) != 0, [name]
         else:
             values = read_window(self.regions, window)
-            names = np.unique(values[values != 0])
-            if values.dtype.kind == "f" and (names != np.round(names)).any():
-                raise ValueError("Regions must be whole numbers, with 0 outside them all.")
+            names = region_numbers(values)
             numbers = (names.searchsorted(values) + 1) * (values != 0)
             yield everything, numbers, [int(name) for name in names]
 
@@ -126,6 +124,14 @@ class Subject:
         for index in np.ndindex(*shape_of(leading)):
             place = [part.start + i for part, i in zip(leading, index, strict=True)]
             yield int(np.ravel_multi_index(place, self.frames)) if place else 0, index
+
+
+def region_numbers(values: Values) -> Values:
+    """List the regions in an array of their numbers."""
+    numbers = np.unique(values[values != 0])
+    if values.dtype.kind == "f" and (numbers != np.round(numbers)).any():
+        raise ValueError("Regions must be whole numbers, with 0 outside them all.")
+    return numbers
 
 
 def class_labels(labels: Values) -> Values:

@@ -2,8 +2,12 @@
 
 import shutil
 from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
 
 from chromaseg.fitting import Fit
+from chromaseg.measurements.subject import region_numbers
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model
 from chromaseg.study.inputs import Input, Opener, first_usable
@@ -29,6 +33,14 @@ def resume(ledger: Ledger, run: Record, settings: Record) -> Model:
     return load_model(ledger.folder / "model.json")
 
 
+def _try(model: Model, opener: Opener, outputs: Outputs, entry: Input) -> None:
+    """Raise what an image would fail with, as far as that is quick to see."""
+    pixels, regions = opener.open(entry)
+    bound(model, pixels, opener.value_range, outputs.outlines)
+    if isinstance(regions, np.ndarray):
+        region_numbers(regions)
+
+
 def make_way(
     ledger: Ledger,
     inputs: Sequence[Input],
@@ -52,12 +64,7 @@ def make_way(
         raise ValueError(f"{both[0]} is an input, and would be replaced. Copy it elsewhere.")
     fitted = recipe.make(inputs, opener, {})
     if earlier:  # A slip in the options must not trade them for a run in which every image fails.
-        first_usable(
-            inputs,
-            lambda entry: bound(
-                fitted.model, opener.pixels(entry), opener.value_range, outputs.outlines
-            ),
-        )
+        first_usable(inputs, partial(_try, fitted.model, opener, outputs))
     ledger.clear()
     for path in earlier:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
