@@ -26,8 +26,9 @@ def imported(path):
 def test_imports_run_down_the_documented_table_and_only_the_plugin_knows_the_gui():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
     depth = {name: row for row, names in enumerate(rows) for name in re.findall(r"\w+", names)}
+    depth |= {"__init__": 0, "__main__": 0}
     upward = set()
-    for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("__*")):
+    for path in PACKAGE.rglob("*.py"):
         owner = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, *rest in imported(path):
             assert owner == "plugin" or top not in ("napari", "magicgui", "qtpy", "superqt"), path

@@ -50,11 +50,10 @@ class Application:
         while True:
             outer, inner = widen(window, pixels.shape, margin, pixels.spatial_ndim)
             raw, labels = self._classified(outer)
-            if not labels[inner].any():  # Clean-up never labels a pixel that is left out.
-                return crop(raw, inner), np.ascontiguousarray(labels[inner])
-            labels, doubt = clean(
-                labels, self.plan, _open_edges(outer, pixels.shape, pixels.spatial_ndim)
-            )
+            doubt = None
+            if labels[inner].any():  # Clean-up never labels a pixel that is left out.
+                edges = _open_edges(outer, pixels.shape, pixels.spatial_ndim)
+                labels, doubt = clean(labels, self.plan, edges)
             if doubt is None or not doubt[inner].any():
                 return crop(raw, inner), np.ascontiguousarray(labels[inner])
             margin *= 3

@@ -48,10 +48,10 @@ class Labelled:
 
     def grid(self, shape: tuple[int, ...]) -> list[Window]:
         """Cover the image's shape, or a window's, with tiles that are smaller for larger pixels."""
-        side = tiles.TILE_SIDE // 2
+        side, depth = tiles.TILE_SIDE // 2, self.depth
         while side > _NARROWEST and side * side > self._most_pixels:
             side //= 2
-        return tile_grid(shape, narrowed(side, self.depth, _NARROWEST), self.depth)
+        return tile_grid(shape, narrowed(side, depth, _NARROWEST), depth)
 
     def each_tile(self, job: Callable[[Window], R], stage: str) -> Iterator[R]:
         """Run a job on each tile of a lazy image, or on the whole of one in memory."""

@@ -119,8 +119,10 @@ class Model:
         Greys are stretched where even the brightest cluster is dim, as is usual in fluorescence.
         """
         mean = self._mean(name)
+        if self.color:
+            return hex_color(mean.tolist())
         white = min(1.0, 1.25 * float(np.abs(self.colors.mean(axis=1)).max())) or 1.0
-        return hex_color(mean.tolist() if self.color else [float(mean.mean()) / white] * 3)
+        return hex_color([float(mean.mean()) / white] * 3)
 
     def class_arguments(self) -> dict[str, Any]:
         """Return the arguments of `with_classes` that give the present classes, ready to edit."""

@@ -49,7 +49,8 @@ class _View:
 
     def array(self) -> Array:
         shape = tuple(self.source.shape[axis] for axis in self.order)
-        chunks = tuple(chunk_shape(self.source)[axis] for axis in self.order)
+        stored = chunk_shape(self.source)
+        chunks = tuple(stored[axis] for axis in self.order)
         view = Windowed(shape, np.dtype(self.source.dtype).newbyteorder("="), self, chunks)
         return view if is_lazy(self.source) else view[()]
 

@@ -82,9 +82,8 @@ def find_pieces(
     outer, inner = widen(window, pixels.shape, LONGEST + 2 if plan and plan.split else 1, ndim)
     block, labels = subject.labelled.read(outer)
     labels = labels * chosen[class_labels(labels)]
-    if (
-        any(part.start for part in window) and not labels.any()
-    ):  # The first tile gives `join` a part.
+    # The first tile is never passed over, since `join` needs at least one part.
+    if any(part.start for part in window) and not labels.any():
         return []
     core, space = inner[-ndim:], pixels.shape[-ndim:]
     origin = np.array([0] * (3 - ndim) + [part.start for part in outer[-ndim:]])

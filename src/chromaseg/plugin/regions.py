@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Shapes
 
-from chromaseg.fingerprints import Fingerprint, fingerprint
+from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Floats, Values
 from chromaseg.measurements.subject import Regions
 from chromaseg.plugin.source import (
@@ -49,7 +49,7 @@ def _onto(layer: Layer, source: Source) -> Floats:
     return matrix
 
 
-def _without_channels(layer: Layer, source: Source) -> Fingerprint:
+def _without_channels(layer: Layer, source: Source) -> list[int]:
     """List the axes of a layer that `_onto` takes."""
     shared = range(-min(layer.ndim, source.layer.ndim), 0)
     return [axis for axis in shared if axis + source.layer.ndim != source.channel_axis]

@@ -126,7 +126,7 @@ class SegmentationWidget(Container[Widget]):
             (events.inserted, self._inserted),
             (events.moved, self._refresh),
             (events.renamed, self._refresh),
-            (napari_viewer.events.theme, self._restyled),
+            (napari_viewer.events.theme, self.refine.draw),
         ]
         for signal, slot in self._links:
             signal.connect(slot)
@@ -180,9 +180,6 @@ class SegmentationWidget(Container[Widget]):
             self._say(
                 f"To work on {added.name} instead of {chosen.name}, choose it as Image.", False
             )
-
-    def _restyled(self) -> None:
-        self.refine.draw()
 
     def _say_whose(self) -> None:
         """Keep the classes of one image from being taken for those of another."""

@@ -59,7 +59,7 @@ def make_way(
     earlier = sorted(path for path in paths if path.exists())
     if not overwrite:
         refuse_existing(earlier)
-    needed = {path for entry in inputs for path in opener.sidecars(entry)}
+    needed = {path for entry in inputs for path in opener.sidecars(entry)} if earlier else ()
     if both := [path for path in earlier if path in needed]:
         raise ValueError(f"{both[0]} is an input, and would be replaced. Copy it elsewhere.")
     fitted = recipe.make(inputs, opener, {})
