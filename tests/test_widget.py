@@ -1,6 +1,7 @@
 """The dock on a viewer without a canvas, so that these run with or without a display."""
 
 import gc
+import io
 import random
 import threading
 import weakref
@@ -455,3 +456,23 @@ def test_plots_and_presets(viewer, widget, ihc):
         widget.wait()
         pictures.append(widget.refine.plot.pixmap().toImage())
     assert pictures[0] != pictures[1] != pictures[2]
+
+
+def test_copying_a_table_gives_a_spreadsheet_its_selected_rows_unrounded(viewer, widget, qtbot):
+    def copied(table):
+        qtbot.keyClick(table, Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
+        text = io.StringIO(QApplication.clipboard().text())
+        return pd.read_csv(text, sep="\t", float_precision="round_trip")
+
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.classes.rename("cluster 2", '=A1\t"x"')
+    widget.classes.ignore("cluster 3")
+    widget.measure.measure()
+    widget.wait()
+    expected = chromaseg.measure(widget.result)
+    assert copied(widget.measure.table).od_red.tolist() == expected.od_red.tolist()
+    widget.measure.table.selectRow(1)
+    assert copied(widget.measure.table)["class"].tolist() == ['\'=A1\t"x"']
+    assert copied(widget.classes.table).ignore.tolist() == [False, False, True]
+    assert copied(widget.main.scores)["MSE ↓"][0] == pytest.approx(widget.result.scores.mse)

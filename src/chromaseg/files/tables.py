@@ -1,6 +1,7 @@
-"""Writing tables as CSV."""
+"""Tables as text for a spreadsheet."""
 
 import csv
+import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -28,6 +29,13 @@ def _write(path: FilePath, rows: Iterable[Iterable[Any]]) -> None:
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def tab_separated(rows: Iterable[Iterable[Any]]) -> str:
+    """Return rows as a spreadsheet takes them from the clipboard."""
+    text = io.StringIO()
+    csv.writer(text, csv.excel_tab).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
 
 
 def write_rows(path: FilePath, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:

@@ -9,7 +9,8 @@ from qtpy.QtWidgets import QColorDialog, QTableWidgetItem
 
 from chromaseg.classes import UNCLASSIFIED
 from chromaseg.model import Model
-from chromaseg.plugin.parts import Cell, attempt, button, set_cells, table
+from chromaseg.plugin.parts import attempt, button
+from chromaseg.plugin.tables import Cell, set_cells, table
 from chromaseg.plugin.workspace import Workspace
 
 _COLOR, _MEAN, _NAME, _SHARE, _IGNORE = range(5)

@@ -21,7 +21,6 @@ from chromaseg.measurements.subject import Row
 from chromaseg.metrics import METRICS
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import (
-    Cell,
     ask_to_save,
     attempt,
     button,
@@ -31,12 +30,11 @@ from chromaseg.plugin.parts import (
     pixmap,
     plain_tip,
     row,
-    set_columns,
-    table,
 )
 from chromaseg.plugin.regions import labels_on
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.segment_tab import SegmentTab
+from chromaseg.plugin.tables import Cell, set_columns, table
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
 from chromaseg.representations import REPRESENTATIONS

@@ -7,10 +7,11 @@ from napari import layers as napari_layers
 from psygnal import Signal
 
 from chromaseg.fingerprints import Fingerprint, fingerprint
-from chromaseg.plugin.parts import ROW_HEIGHT, Fold, choice, column, form, offer
+from chromaseg.plugin.parts import Fold, choice, column, form, offer
 from chromaseg.plugin.regions import Selection, selection_of
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
+from chromaseg.plugin.tables import ROW_HEIGHT
 
 
 def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:

@@ -27,20 +27,10 @@ from chromaseg.measurements.subject import Subject
 from chromaseg.measurements.tables import border_rows
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.output import object_features
-from chromaseg.plugin.parts import (
-    Cell,
-    ask_to_save,
-    button,
-    choice,
-    page,
-    row,
-    set_cells,
-    set_columns,
-    table,
-    text,
-)
+from chromaseg.plugin.parts import ask_to_save, button, choice, page, row, text
 from chromaseg.plugin.run import Run
 from chromaseg.plugin.source import Layer
+from chromaseg.plugin.tables import Cell, set_cells, set_columns, table
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
 

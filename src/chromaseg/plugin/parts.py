@@ -7,20 +7,16 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
-from qtpy.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
+from qtpy.QtCore import QEvent, QObject, QSize, Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
-    QAbstractItemView,
     QAbstractSpinBox,
     QComboBox,
     QFileDialog,
     QHBoxLayout,
-    QHeaderView,
     QLabel,
     QScrollArea,
     QSizePolicy,
-    QTableWidget,
-    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
@@ -29,10 +25,7 @@ from superqt import QCollapsible
 from chromaseg.jit import Bytes
 from chromaseg.plugin.runner import message_for
 from chromaseg.plugin.workspace import Workspace
-from chromaseg.search.comparing import SCORE_COLUMNS
-from chromaseg.study.pages import shown
 
-ROW_HEIGHT = 21
 _LABEL_WIDTH = 114
 
 Part = Widget | QWidget
@@ -199,76 +192,6 @@ def pixmap(picture: Bytes) -> QPixmap:
     return QPixmap.fromImage(
         QImage(picture.tobytes(), width, height, width * channels, kind).copy()
     )
-
-
-class Cell(QTableWidgetItem):
-    """A read-only cell that sorts by its value rather than by its rounded text."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        super().__init__(shown(value))
-        if isinstance(value, str):
-            self.setToolTip(plain_tip(value))
-        else:
-            self.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.setFlags(self.flags() & ~Qt.ItemFlag.ItemIsEditable)
-
-    def __lt__(self, other: Any) -> bool:
-        return bool(self.value < other.value)
-
-
-def heading(name: str) -> QTableWidgetItem:
-    """Return a column's heading, which for a score shows which way is better."""
-    if name not in SCORE_COLUMNS:
-        return QTableWidgetItem(name)
-    item = QTableWidgetItem(
-        f"{name.upper() if len(name) < 4 else name} {'↑' if SCORE_COLUMNS[name] else '↓'}"
-    )
-    item.setToolTip(f"{'Higher' if SCORE_COLUMNS[name] else 'Lower'} is better")
-    return item
-
-
-def set_columns(table: QTableWidget, names: Sequence[str]) -> None:
-    table.setColumnCount(len(names))
-    for index, name in enumerate(names):
-        table.setHorizontalHeaderItem(index, heading(name))
-
-
-def table(names: Sequence[str] = (), rows: int = 3, stretch: int | None = None) -> Any:
-    """Return a compact table that shows at least so many rows. One column may take the spare width."""
-    made: Any = QTableWidget()
-    set_columns(made, names)
-    made.verticalHeader().hide()
-    made.verticalHeader().setMinimumSectionSize(ROW_HEIGHT)
-    made.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
-    made.horizontalHeader().setMinimumSectionSize(22)
-    made.horizontalHeader().setResizeContentsPrecision(30)
-    made.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    if stretch is not None:
-        made.horizontalHeader().setSectionResizeMode(stretch, QHeaderView.ResizeMode.Stretch)
-    made.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-    made.setWordWrap(False)
-    made.setStyleSheet(
-        "QHeaderView::section { padding: 1px 3px; } QTableView::item { padding: 0 1px; }"
-        " QTableView::indicator:unchecked { border: 1px solid grey; border-radius: 2px; }"
-    )
-    made.setMinimumHeight(ROW_HEIGHT * (rows + 1) + 6)
-    made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-    return made
-
-
-def set_cells(
-    filled: Any, rows: Sequence[Sequence[QTableWidgetItem]], kept: tuple[int, int] | None = None
-) -> None:
-    """Replace the rows of a table, but for one cell that is ``kept``."""
-    filled.setRowCount(len(rows))
-    with QSignalBlocker(filled.model()):  # Or it measures its columns again for every cell.
-        for index, cells in enumerate(rows):
-            for column, cell in enumerate(cells):
-                if (index, column) != kept:
-                    filled.setItem(index, column, cell)
-    filled.model().headerDataChanged.emit(Qt.Orientation.Horizontal, 0, filled.columnCount() - 1)
-    filled.viewport().update()
 
 
 def ask_to_save(parent: QWidget, title: str, name: str, kinds: str) -> Path | None:

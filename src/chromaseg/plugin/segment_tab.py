@@ -13,11 +13,12 @@ from chromaseg.labelled import with_labels
 from chromaseg.model import Model
 from chromaseg.plugin.class_table import ClassTable
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
-from chromaseg.plugin.parts import Cell, attempt, button, choice, page, row, table
+from chromaseg.plugin.parts import attempt, button, choice, page, row
 from chromaseg.plugin.regions import labels_on
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.scripting import Origin, as_python
 from chromaseg.plugin.settings_panel import SettingsPanel
+from chromaseg.plugin.tables import Cell, table
 from chromaseg.plugin.workspace import LABELLING, Workspace
 from chromaseg.result import Result
 from chromaseg.scores import Scores, scores_from, summary_of
