@@ -1,3 +1,5 @@
+import pickle
+
 import dask.array as da
 import numpy as np
 import oracles
@@ -57,6 +59,31 @@ def test_late_scores_never_describe_edits(ihc, edited, tiled):
     {**arrays, "labels": result.labels}[edited][77, 78] = 0
     with pytest.raises(ValueError, match="since"):
         _ = result.scores
+
+
+def test_edits_to_lazy_labels_are_noticed(ihc):
+    result = chromaseg.segment(da.from_array(ihc, (200, 200, 3)))
+    result.labels[:60] = 0
+    with pytest.raises(ValueError, match="edited"):
+        chromaseg.measure(result)
+
+
+def test_a_pickled_result_knows_whether_its_image_was_edited(ihc):
+    result = chromaseg.segment(image := np.rot90(ihc.copy()))
+    assert pickle.loads(pickle.dumps(result)).scores == chromaseg.score(image, result.labels)
+    image[3, 4] = 0
+    with pytest.raises(ValueError, match="since"):
+        _ = pickle.loads(pickle.dumps(result)).scores
+
+
+def test_unlabelled_pixels_show_the_bit_depth_unless_they_are_a_fill(ihc):
+    image = ihc[..., 2].astype(np.uint16) * 16
+    dark = image < 1000
+    expected = chromaseg.score(image, dark, value_range=(0, 4095))
+    assert chromaseg.score(image, dark) == expected
+    image[:9] = 65535
+    labels = np.where(image == 65535, 0, 1 + dark)
+    assert chromaseg.score(image, labels) == chromaseg.score(image, labels, value_range=(0, 4095))
 
 
 @pytest.mark.parametrize(

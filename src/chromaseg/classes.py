@@ -2,10 +2,12 @@
 
 import colorsys
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
+
+from chromaseg.notes import check_kind
 
 # Okabe and Ito's colours stay distinct for most colour-blind readers.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#d55e00", "#999999")
@@ -64,7 +66,8 @@ def make_classes(
     labels: Mapping[str, int],
 ) -> tuple[PixelClass, ...]:
     """Check a grouping of clusters 1 to k. Those it leaves out follow as classes of their own."""
-    ignore = [ignore] if isinstance(ignore, str) else ignore
+    for argument in groups, colors, labels:
+        check_kind(argument, Mapping, "Its keys are the names of the classes.")
     owners: dict[int, str] = {}
     members: dict[str, tuple[int, ...]] = {}
     for name, given in groups.items():
@@ -86,7 +89,8 @@ def make_classes(
                 f"{name!r} is the name of a cluster that is in no class. Choose another."
             )
         members[name] = (cluster,)
-    check_names([*ignore, *colors, *labels], members)
+    ignore = checked_names(ignore, members)
+    checked_names([*colors, *labels], members)
     given_labels = set(labels.values())
     if len(given_labels) < len(labels) or not given_labels <= set(range(1, 256)):
         raise ValueError(f"Labels must be different numbers from 1 to 255, not {dict(labels)}.")
@@ -110,14 +114,19 @@ def chosen(classes: Sequence[PixelClass], names: Collection[str] | None) -> list
     """Return the named classes or, for None, all that are not ignored."""
     if names is None:
         return [entry for entry in classes if not entry.ignored]
-    names = [names] if isinstance(names, str) else list(names)
     return [entry for entry in classes if entry.name in names]
 
 
-def check_names(names: Collection[str], known: Collection[str]) -> None:
-    """Refuse any name that is not that of a class."""
-    for name in [names] if isinstance(names, str) else names:
+def listed(names: Iterable[str]) -> tuple[str, ...]:
+    """Return names that were given as any iterable, or one that was given alone."""
+    return (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+
+
+def checked_names(names: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
+    """Return the `listed` names, refusing any that is not that of a class."""
+    for name in (names := listed(names)):
         if name not in known:
             raise ValueError(
                 f"There is no class {name!r}. The classes are: {', '.join(map(repr, known))}."
             )
+    return names

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
 from chromaseg import tiles
+from chromaseg.arrays import checked_plane, kept_by
 from chromaseg.image import ValueRange
 from chromaseg.jit import Values
 from chromaseg.parallel import stream
-from chromaseg.pixels import Block, Pixels, checked_plane
-from chromaseg.ranges import evidence, settle
+from chromaseg.pixels import Block, Pixels
+from chromaseg.ranges import evidence, is_full_scale, settle
 from chromaseg.tiles import Array, Window, is_lazy, narrowed, read_window, tile_grid, whole
 from chromaseg.view import View, crop
 
@@ -72,16 +73,25 @@ def _read_given(pixels: Pixels, labels: Array, window: Window) -> tuple[Block, V
     return block, np.ascontiguousarray(values if block.valid is None else values * block.valid)
 
 
+def _range_of(pixels: Pixels, labels: Array) -> ValueRange:
+    """Unlabelled pixels show the depth of an image whose labelled ones are dark, but set no other range."""
+    block = cache(lambda: View(pixels).read_for_fit()[0].raw)
+    every = settle([evidence(pixels, block)])
+    if is_lazy(labels):
+        return every.value_range
+    own = settle([evidence(pixels, lambda: View(pixels.masked(labels)).read_for_fit()[0].raw)])
+    if own != every and not own.certain and is_full_scale(every.value_range):
+        values = block().rows[block().indices(), : pixels.channels]
+        # Unless all that is brighter has one value, and so stands for no data.
+        if np.unique(values[values > own.value_range[1]]).size > 1:
+            return every.value_range
+    return own.value_range
+
+
 def with_labels(pixels: Pixels, labels: Array, value_range: ValueRange | None = None) -> Labelled:
     """Pair an image with labels that are already made."""
     labels = checked_plane(labels, pixels.shape, "labels array")
-    if np.dtype(labels.dtype).kind not in "buif":
-        raise ValueError(f"Labels must be whole numbers, not {labels.dtype}.")
-    if value_range is None:
-        # As in a fit, pixels that take no part have no say in the range.
-        counted = pixels if is_lazy(labels) else pixels.masked(labels)
-        found = evidence(pixels, lambda: View(counted).read_for_fit()[0].raw)
-        value_range = settle([found]).value_range
+    value_range = value_range or _range_of(pixels, labels)
     lazy = pixels.lazy or is_lazy(labels)
     return Labelled(pixels, value_range, partial(_read_given, pixels, labels), lazy)
 
@@ -98,7 +108,7 @@ def _read_masked(
     read: Callable[[Window], tuple[Block, Values]], mask: Array, window: Window
 ) -> tuple[Block, Values]:
     block, labels = read(window)
-    valid = read_window(mask, window).astype(bool, copy=False)
+    valid = kept_by([mask], window)
     return replace(
         block, valid=valid if block.valid is None else valid & block.valid
     ), labels * valid

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from chromaseg.applying import Application
-from chromaseg.classes import PixelClass, check_names, chosen, hex_color, make_classes
+from chromaseg.arrays import as_image
+from chromaseg.classes import PixelClass, checked_names, chosen, hex_color, make_classes
 from chromaseg.cleanup import Cleanup, Plan, make_plan
 from chromaseg.engine import gamut
 from chromaseg.engine.labelling import Labeller
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
-from chromaseg.notes import warn
+from chromaseg.notes import check_kind, warn
 from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_range
 from chromaseg.ranges import Scale, applied_range
 from chromaseg.settings import Settings
@@ -96,7 +97,7 @@ class Model:
         return centers
 
     def _mean(self, name: str) -> Floats:
-        check_names([name], self.class_names)
+        checked_names([name], self.class_names)
         clusters = np.array(self.classes[self.class_names.index(name)].clusters) - 1
         return np.average(self.colors[clusters], axis=0, weights=self.shares[clusters] + 1e-300)
 
@@ -166,8 +167,7 @@ class Model:
         Sizes are in micrometres if the model was fitted on a calibrated image, and otherwise in
         pixels, unless ``unit`` says which.
         """
-        classes = (classes,) if isinstance(classes, str) else tuple(classes)
-        check_names(classes, self.class_names)
+        classes = checked_names(classes, self.class_names)
         unit = (
             MICROMETRES
             if unit in ("um", "μm")
@@ -210,9 +210,10 @@ class Model:
             unstated
             and not self.color
             and self.channels > 1
-            and getattr(image, "shape", ())[-1:] == (self.channels,)
+            and not (plain := as_image(image)).axes
+            and plain.data.shape[-1:] == (self.channels,)
         ):
-            image = Image(image, -1, rgb=False)
+            image = Image(plain.data, -1, rgb=False)
         pixels = as_pixels(
             image, mask=mask, channel_axis=channel_axis, value_range=value_range, spacing=spacing
         )
@@ -272,3 +273,7 @@ class Model:
         from chromaseg.modelfile import save_model
 
         save_model(self, path)
+
+
+def check_model(given: object) -> None:
+    check_kind(given, Model, "A result has one as .model, and chromaseg.load_model opens a file.")

@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from chromaseg.axes import MAX_CHANNELS
 from chromaseg.classes import make_classes
 from chromaseg.engine import gamut
 from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
 from chromaseg.jit import Floats
 from chromaseg.model import Model
-from chromaseg.pixels import MAX_CHANNELS
 from chromaseg.ranges import Scale
 from chromaseg.representations import Context
 from chromaseg.settings import Settings

@@ -19,6 +19,12 @@ def cause_of(error: Exception) -> str:
     return str(error) or "There is not enough memory."
 
 
+def check_kind(given: object, kind: type, advice: str = "") -> None:
+    """Refuse an argument of another class, as when two have been swapped."""
+    if not isinstance(given, kind):
+        raise ValueError(f"Give a {kind.__name__}, not {type(given).__name__}. {advice}".strip())
+
+
 def warn(notes: Iterable[str]) -> None:
     """Warn the caller of the function that calls this."""
     for note in notes:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from chromaseg.arrays import as_image, checked_plane, kept_by, masking
+from chromaseg.axes import channels_of, find_axes
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.parallel import map_threads
 from chromaseg.tiles import (
@@ -23,7 +25,6 @@ from chromaseg.tiles import (
 )
 from chromaseg.units import micrometres_in
 
-MAX_CHANNELS = 512
 JOB_PIXELS = 1 << 18
 NO_PIXELS = (
     "No pixel takes part: the mask is empty, or every pixel is transparent or NaN. "
@@ -32,8 +33,6 @@ NO_PIXELS = (
 
 # Types that numba cannot take.
 _STAND_INS = {"b1": "u1", "f2": "f4", "f16": "f8"}
-# An axis this short may well hold channels, so it is never taken for space unasked.
-_FEW = 7
 _CACHED_BYTES = 1 << 21
 
 Spacing = float | tuple[float, ...]
@@ -148,15 +147,12 @@ class Pixels:
             if axis < len(window):
                 values = np.moveaxis(values, axis, -1)
         block = make_block(values, self.channels, None)
-        keep = [read_window(mask, window).astype(bool, copy=False) for mask in self.masks]
+        keep = [kept_by(self.masks, window)] if self.masks else []
         if values.shape[-1] > self.channels and not _opaque(block.rows):
             keep.append(values[..., -1] > 0)
         if values.dtype.kind == "f" and not np.isfinite(block.extent).all():
             keep.append(np.isfinite(values).all(axis=-1))
-        valid = None
-        for part in keep:
-            valid = part if valid is None else valid & part
-        if valid is None or valid.all():
+        if not keep or (valid := reduce(np.logical_and, keep)).all():
             return block
         return replace(block, valid=np.ascontiguousarray(valid))
 
@@ -167,17 +163,6 @@ def _opaque(rows: NDArray[Any]) -> bool:
         return False
     packed, parts = rows.view("<u4"), jobs(len(rows), 4 * JOB_PIXELS)
     return all(map_threads(lambda part: packed[part].min() >> 24, parts, "Checking"))
-
-
-def checked_plane(array: Array, shape: tuple[int, ...], name: str) -> Array:
-    """Return a mask, labels or the like, having checked that it has one value for each pixel."""
-    array = array if hasattr(array, "shape") else np.asarray(array)
-    if tuple(array.shape) != shape:
-        raise ValueError(
-            f"The {name} has shape {tuple(array.shape)}, but the image's pixels have shape "
-            f"{shape}. Give one value for each pixel, without a channel axis."
-        )
-    return sliceable(array)
 
 
 def as_pixels(
@@ -191,29 +176,14 @@ def as_pixels(
     """Check an image. The keywords override what an `Image` says of itself."""
     if isinstance(image, Pixels):
         return image.masked(mask)
-    if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV"):
-        raise ValueError('The values of this Pillow image are not colours. Use .convert("RGB").')
-    if not isinstance(image, Image):
-        image = Image(image if hasattr(image, "shape") else np.asarray(image))
+    image = as_image(image)
     source = image.levels[0] if image.levels and is_lazy(image.data) else image.data
     full = tuple(source.shape)
-    if np.dtype(source.dtype).kind not in "buif":
-        raise ValueError(
-            f"An image must be an array of real numbers, not of {source.dtype}. "
-            "To open a file, use chromaseg.read(path)."
-        )
     if math.prod(full) == 0:
         raise ValueError(f"The image is empty (shape {full}). Give one with at least one pixel.")
-    axis = _channel_axis(
-        source, image.channel_axis if channel_axis == "auto" else channel_axis, image.rgb
-    )
+    axis, spatial_ndim = find_axes(image, source, channel_axis)
     shape = tuple(size for index, size in enumerate(full) if index != axis)
-    if not shape:
-        raise ValueError(f"An array of shape {full} has no axis of pixels. Give a 2-D image.")
-    channels, color = _channels(source, axis, image.rgb)
-    spatial_ndim = min(3, len(shape)) if image.spatial_ndim is None else image.spatial_ndim
-    if not min(2, len(shape)) <= spatial_ndim <= min(3, len(shape)):
-        raise ValueError(f"spatial_ndim={spatial_ndim} does not suit {shape} pixels. Give 2 or 3.")
+    channels, color = channels_of(source, axis, image.rgb)
     if spacing is None:
         spacing = in_micrometres(image.spacing, image.unit)
     pixels = Pixels(
@@ -228,59 +198,10 @@ def as_pixels(
         masks=(),
         image=image,
     )
-    if isinstance(source, np.ma.MaskedArray):
-        hidden = np.ma.getmaskarray(source)
+    if functions := masking(source):
+        hidden = functions.getmaskarray(source)
         pixels = pixels.masked(~(hidden if axis is None else hidden.any(axis)))
     return pixels.masked(image.mask).masked(mask)
-
-
-def possible_channel_axes(shape: tuple[int, ...]) -> list[int]:
-    """List the axes of a stack that look more like channels than like space or time."""
-    last = len(shape) - 1
-    return [
-        axis
-        for axis, size in enumerate(shape)
-        if 1 < size <= _FEW or (axis == last and 1 < size < min(shape[:-1]))
-    ]
-
-
-def _channel_axis(array: Array, axis: ChannelAxis, rgb: bool | None) -> int | None:
-    shape = tuple(array.shape)
-    if axis is None:
-        return None
-    if axis != "auto":
-        if not isinstance(axis, int | np.integer) or not -len(shape) <= axis < len(shape):
-            raise ValueError(
-                f"channel_axis={axis!r} is not an axis of an array of shape {shape}. "
-                "Give an axis number, or None for a grey image."
-            )
-        return int(axis) % len(shape)
-    if len(shape) < 3:
-        return None
-    if rgb or shape[-1] in (1, 3) or (shape[-1] == 4 and array.dtype == np.uint8):
-        return len(shape) - 1
-    if short := possible_channel_axes(shape):
-        raise ValueError(
-            f"The channel axis of an array of shape {shape} is ambiguous. Give "
-            f"channel_axis={short[-1]} if that axis holds channels, channel_axis=None for a grey "
-            "stack, or chromaseg.Image(array, rgb=True) for RGBA."
-        )
-    return None
-
-
-def _channels(array: Array, axis: int | None, rgb: bool | None) -> tuple[int, bool]:
-    """Return the number of channels, alpha aside, and whether they are red, green and blue."""
-    count = 1 if axis is None else array.shape[axis]
-    if count > MAX_CHANNELS:
-        raise ValueError(
-            f"The image has {count} channels and the limit is {MAX_CHANNELS}. "
-            "Check channel_axis, or choose fewer channels."
-        )
-    if rgb is None:
-        rgb = count == 3 or (count == 4 and axis == len(array.shape) - 1 and array.dtype == "u1")
-    if rgb and count not in (3, 4):
-        raise ValueError(f"An RGB image has 3 or 4 channels, not {count}. Give rgb=False.")
-    return (3, True) if rgb else (count, False)
 
 
 def checked_range(value_range: ValueRange | None) -> ValueRange | None:

@@ -25,6 +25,10 @@ class Polygon:
     plane: tuple[int | None, ...] = ()
     """Its place along each axis before the last two. None, or no entry, stands for every place."""
 
+    def __post_init__(self) -> None:
+        if not len(self.rings) or any(np.shape(ring)[1:] != (2,) for ring in self.rings):
+            raise ValueError("A Polygon takes a list of rings, each an (n, 2) array of vertices.")
+
     @cached_property
     def box(self) -> Floats:
         """Its first row and column, and those after its last."""

@@ -55,13 +55,18 @@ def _union(ranges: Sequence[ValueRange]) -> ValueRange | None:
     return (min(low for low, _ in ranges), max(high for _, high in ranges)) if ranges else None
 
 
+def is_full_scale(value_range: ValueRange) -> bool:
+    """Whether a range is that of some number of bits."""
+    return value_range in [(0, 2**bits - 1) for bits in range(1, 33)]
+
+
 def settle(images: Sequence[Evidence]) -> Scale:
     """Settle one value range for all the images of the commonest type."""
     dtype = mode(image.dtype for image in images)
     images = [image for image in images if image.dtype == dtype]
     if stated := next((image.stated for image in images if image.stated), None):
-        full_scales = [_FIXED[dtype]] if dtype in _FIXED else [(0, 2**n - 1) for n in range(1, 33)]
-        return Scale(stated, dtype, stated in full_scales)
+        certain = stated == _FIXED[dtype] if dtype in _FIXED else is_full_scale(stated)
+        return Scale(stated, dtype, certain)
     low, high = _union([image.extent for image in images if image.extent]) or (0.0, 0.0)
     if low >= -_ROUNDING and not 0 < max(high, -low) < _TINY:
         if dtype == "float" and high <= 1 + _ROUNDING:

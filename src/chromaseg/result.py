@@ -38,6 +38,16 @@ class Result:
     def value_range(self) -> ValueRange:
         return self.application.view.value_range
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave a checksum that still holds to be taken again, since pickling can reorder memory."""
+        intact = image_fingerprint(self.pixels) == self._image_print
+        return vars(self) | ({"_image_print": None} if intact else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._image_print is None:
+            vars(self)["_image_print"] = image_fingerprint(self.pixels)
+
     def _check_image(self) -> None:
         if image_fingerprint(self.pixels) != self._image_print:
             raise ValueError(
@@ -53,13 +63,13 @@ class Result:
     def labelled(self) -> Labelled:
         """Return the image with its labels, having checked that neither has been edited."""
         self._check_image()
-        if self.pixels.lazy:
-            return self.application.labelled()
         if self.edited:
             raise ValueError(
                 "The labels have been edited since they were made. To describe them as they are "
                 "now, give the image and the labels to chromaseg.score or chromaseg.measure."
             )
+        if self.pixels.lazy:
+            return self.application.labelled()
         return with_labels(self.pixels, self.labels, self.value_range)
 
     @cached_property
@@ -71,7 +81,11 @@ class Result:
         """Label the same image with this model under other classes or clean-up. Nothing is refitted."""
         self._check_image()
         unclassified = self.application.labeller.known is not None
-        bound, own = model.bind(self.pixels, self.value_range, unclassified), self.application
+        value_range = self.value_range if model.scale == self.model.scale else None
+        bound, own = (
+            model.bind(model.check(self.pixels), value_range, unclassified),
+            self.application,
+        )
         same_clusters = model.points is self.model.points and bound.view.zoom == own.view.zoom
         same_cleanup = bound.plan == own.plan or not (
             bound.plan.changes_labels or own.plan.changes_labels

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from os import PathLike
 from typing import Any, Literal, TypedDict, Unpack
 
 from chromaseg.fingerprints import Fingerprint, image_fingerprint
 from chromaseg.fitting import Fit, fit_pool
 from chromaseg.image import ChannelAxis, Image, ValueRange
-from chromaseg.model import Model
+from chromaseg.model import Model, check_model
 from chromaseg.notes import warn
 from chromaseg.parallel import meanwhile
 from chromaseg.pixels import Pixels, Spacing, as_pixels
@@ -119,8 +118,7 @@ def segment(
 
 def check_given(model: Model, k: K, options: Options) -> None:
     """Refuse what is not a model, and any setting that is given beside one."""
-    if not isinstance(model, Model):
-        raise ValueError(f"{model!r} is not a Model. To open a file, use chromaseg.load_model.")
+    check_model(model)
     if options or k != Settings.k:
         raise ValueError("A model brings its own settings. Give either a model or settings.")
 
@@ -158,11 +156,10 @@ def fit(
     ``partial(chromaseg.read, path)``: it is then in memory only while it is looked at.
     ``mask`` is one mask for all, or a list with one for each. The rest is as in `segment`.
     """
-    entries = (
-        [images]
-        if isinstance(images, Image | str | PathLike) or hasattr(images, "shape")
-        else list(images)
+    several = isinstance(images, Iterable) and not (
+        isinstance(images, str) or hasattr(images, "shape")
     )
+    entries = list(images) if several else [images]  # type: ignore[arg-type]
     masks = one_for_each(mask, len(entries), "mask")
     layout = {"channel_axis": channel_axis, "value_range": value_range, "spacing": spacing}
     sources = [

@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
+from chromaseg.arrays import kept_by
 from chromaseg.engine.sampling import spread_out
 from chromaseg.jit import Values
 from chromaseg.parallel import stream
 from chromaseg.pixels import Pixels
-from chromaseg.tiles import Array, Window, is_lazy, read_window, shape_of, tile_grid, whole
+from chromaseg.tiles import Array, Window, is_lazy, shape_of, tile_grid, whole
 
 # A lazy image up to this size is fitted on all its pixels, exactly as an array in memory is.
 LOAD_BYTES = 384 << 20
@@ -28,8 +29,7 @@ def _any_in_cells(marked: Values, side: int) -> Values:
 
 def _kept_cells(masks: list[Array], side: int, window: Window) -> Values:
     """Return which cells of a window hold a pixel that every mask keeps."""
-    kept = (read_window(mask, window).astype(bool, copy=False) for mask in masks)
-    return _any_in_cells(reduce(np.logical_and, kept), side)
+    return _any_in_cells(kept_by(masks, window), side)
 
 
 def _cells_in(window: Window, side: int) -> Window:
@@ -62,7 +62,7 @@ def fitting_windows(pixels: Pixels, seed: int) -> tuple[list[Window], float]:
         if hasattr(mask, "touched_cells"):
             wanted &= mask.touched_cells(side)
         elif not is_lazy(mask):
-            wanted &= _any_in_cells(mask, side)
+            wanted &= _kept_cells([mask], side, whole(shape))
     windows = _spread_windows(wanted, shape, side, seed)
     if masks := [mask for mask in pixels.masks if is_lazy(mask)]:
         # They are read through only if they leave too little of the windows.

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from chromaseg.classes import PixelClass, check_names, chosen
+from chromaseg.classes import PixelClass, checked_names, chosen
 from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
 from chromaseg.files.labels import write_labels
 from chromaseg.files.overlay import overlay
 from chromaseg.image import MICROMETRES, PIXELS, Image
+from chromaseg.notes import check_kind
 from chromaseg.pixels import Pixels
 from chromaseg.preview import Preview, preview_of
 from chromaseg.result import Result
@@ -38,6 +39,7 @@ def label_colors(classes: Sequence[PixelClass]) -> list[tuple[float, float, floa
 
 def save_labels(path: FilePath, result: Result) -> None:
     """Write a result's labels with their pixel size, as TIFF or, for a ``.zarr`` path, OME-Zarr."""
+    check_kind(result, Result, "For an array, use write_labels.")
     write_labels(
         path,
         result.labels,
@@ -65,6 +67,7 @@ def save_overlay(path: FilePath, result: Result) -> None:
 
     The file is a PNG, unless its suffix is that of JPEG or TIFF.
     """
+    check_kind(result, Result)
     write_overlay(path, preview_of(result.labelled(), result.model.classes, OVERLAY_SIDE))
 
 
@@ -73,7 +76,7 @@ def write_outlines(
 ) -> None:
     from chromaseg.files.geojson import write_geojson
 
-    check_names(names or (), [entry.name for entry in classes])
+    names = checked_names(() if names is None else names, [entry.name for entry in classes])
     outlined = chosen(classes, names or None)
     write_geojson(
         path,
@@ -85,4 +88,5 @@ def write_outlines(
 
 def save_outlines(path: FilePath, result: Result, classes: Collection[str] | None = None) -> None:
     """Write GeoJSON for QuPath: each piece of the named classes, or of all that are not ignored."""
+    check_kind(result, Result)
     write_outlines(path, result.labels, result.model.classes, classes)

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from chromaseg import tiles
+from chromaseg.arrays import as_image, as_plane
 from chromaseg.files import FilePath, labels_tiff
 from chromaseg.files.atomic import atomic
 from chromaseg.files.label_info import Color, describe
@@ -30,6 +31,8 @@ def write_labels(
     ``like`` gives the pixel size and the meaning of the axes. ``colors`` holds (r, g, b) on 0-1
     for labels 1, 2, …. Small labels in memory become a plain TIFF, and others a tiled pyramid.
     """
+    labels = as_plane(labels, "labels")
+    like = like if isinstance(like, Image | None) else as_image(like)
     if labels.dtype != np.uint8:
         raise ValueError(f"Labels must be uint8, not {labels.dtype}. Convert them with astype.")
     if _is_zarr(Path(path)) or is_lazy(labels) or labels.size > tiles.TILE_SIDE**2:

@@ -1,12 +1,13 @@
 """Regions and masks from GeoJSON files and label images."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from chromaseg.arrays import as_plane, checked_plane
 from chromaseg.files import FilePath
 from chromaseg.files.reading import open_image, with_dask
-from chromaseg.pixels import checked_plane
 from chromaseg.polygons import Polygon, PolygonMask, named_masks
-from chromaseg.tiles import Array, as_dask
+from chromaseg.tiles import Array
 
 
 def is_geojson(path: FilePath) -> bool:
@@ -58,8 +59,7 @@ def read_label_image(path: FilePath, shape: tuple[int, ...]) -> Array:
                 f"{path} is in colour. Give a grey image with a number for each region."
             )
         data = data[..., 0] * (data[..., 3] > 0 if data.shape[-1] == 4 else True)
-    if image.mask is not None:
-        data = data * (as_dask(image.mask, data.chunks) if image.levels else image.mask)
+    data = as_plane(replace(image, data=data), "label image")
     checked_plane(data, shape, f"label image {path}")
     return data
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
+from chromaseg.notes import check_kind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +56,10 @@ def write_csv(path: FilePath, table: "pd.DataFrame | pd.Series") -> None:
 
     An index is written only if it has a name, as after ``groupby``.
     """
-    table = table.to_frame() if table.ndim == 1 else table
+    import pandas as pd
+
+    table = table.to_frame() if isinstance(table, pd.Series) else table
+    check_kind(table, pd.DataFrame, "The path comes first.")
     if any(name is not None for name in table.index.names):
         table = table.reset_index(allow_duplicates=True)
     rows = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from chromaseg.classes import PixelClass, check_names, chosen
+from chromaseg.classes import PixelClass, checked_names, chosen, listed
 from chromaseg.jit import Floats, Values
 from chromaseg.measurements.pieces import DIRECTIONS, Pieces, find_pieces, join
 from chromaseg.measurements.subject import Row, Subject
@@ -30,9 +30,9 @@ def _wanted(subject: Subject, names: Collection[str] | None) -> Values:
     """Return, for each label, whether its objects are to be found."""
     classes = subject.classes(np.arange(256))
     if names is not None:
-        given = {names} if isinstance(names, str) else set(names)
+        names = listed(names)
         known = subject.model.class_names if subject.model else ["label 1", "label 2", "…"]
-        check_names(given - {entry.name for entry in classes}, known)
+        checked_names(set(names) - {entry.name for entry in classes}, known)
     return np.isin(np.arange(256), [entry.label for entry in chosen(classes, names)])
 
 

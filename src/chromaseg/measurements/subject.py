@@ -6,19 +6,13 @@ from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
+from chromaseg.arrays import checked_plane, kept_by
 from chromaseg.classes import PixelClass, distinct_color
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.jit import Values
 from chromaseg.labelled import Labelled, restricted, with_labels
-from chromaseg.model import Model
-from chromaseg.pixels import (
-    Pixels,
-    Spacing,
-    as_pixels,
-    checked_plane,
-    checked_range,
-    checked_spacing,
-)
+from chromaseg.model import Model, check_model
+from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_range, checked_spacing
 from chromaseg.polygons import PolygonMask
 from chromaseg.representations import Context
 from chromaseg.result import Result
@@ -105,7 +99,7 @@ class Subject:
         elif isinstance(self.regions, Mapping):
             for name, region in self.regions.items():
                 if span := region.span(window) if isinstance(region, PolygonMask) else window:
-                    yield within(span, window), read_window(region, span) != 0, [name]
+                    yield within(span, window), kept_by([region], span), [name]
         else:
             values = read_window(self.regions, window)
             names = region_numbers(values)
@@ -162,7 +156,8 @@ def subject_of(
         labelled, model = source.labelled(), source.model
     elif labels is None:
         raise ValueError("Give the result of chromaseg.segment, or an image and its labels.")
-    elif model:
+    elif model is not None:
+        check_model(model)
         pixels = model.check(source, None, channel_axis, value_range, spacing)
         labelled = with_labels(pixels, labels, value_range or model.range_of(pixels))
     else:
@@ -174,6 +169,8 @@ def subject_of(
         labelled = replace(
             labelled, pixels=replace(pixels, spacing=checked_spacing(spacing, pixels.spatial_ndim))
         )
+    if isinstance(regions, tuple) and len(regions) == 2 and not np.isscalar(regions[0]):
+        raise ValueError("read_regions returns a mask and the regions. Give each by its name.")
     if isinstance(regions, Mapping):
         regions = {
             name: checked_plane(region, pixels.shape, f"region {name!r}")

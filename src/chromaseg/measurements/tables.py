@@ -1,12 +1,13 @@
 """The measurements as tables."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from chromaseg.classes import listed
 from chromaseg.image import Image
 from chromaseg.jit import Values
 from chromaseg.measurements.areas import Areas, area_rows, tally_areas
@@ -65,8 +66,9 @@ def measure(
     )
     if not rows:
         raise ValueError("There is nothing to measure: the labels, or the regions, are all 0.")
-    if objects:
-        add_counts(subject, rows, find_objects(subject, None if objects is True else objects))
+    names = listed(objects) if isinstance(objects, Iterable) else None
+    if objects if names is None else names:
+        add_counts(subject, rows, find_objects(subject, names))
     return pd.DataFrame(rows)
 
 

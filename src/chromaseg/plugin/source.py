@@ -8,9 +8,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from napari import layers as napari_layers
 
+from chromaseg.axes import possible_channel_axes
 from chromaseg.image import MICROMETRES, PIXELS, Image
 from chromaseg.jit import Floats, Values
-from chromaseg.pixels import possible_channel_axes, with_sizes
+from chromaseg.pixels import with_sizes
 from chromaseg.plugin.reader import OPENED, Opened
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window
 

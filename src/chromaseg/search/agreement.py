@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chromaseg.arrays import checked_plane
 from chromaseg.jit import Values
 from chromaseg.labelled import Labelled, with_labels
-from chromaseg.pixels import checked_plane
 from chromaseg.tiles import Array, Window
 
 _LABELS = 256

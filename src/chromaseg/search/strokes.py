@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from chromaseg.arrays import checked_plane
 from chromaseg.jit import Indices, Values
 from chromaseg.parallel import stream
-from chromaseg.pixels import checked_plane
 from chromaseg.tiles import Array, Window, is_lazy, read_window, tile_grid
 
 Scribbles: TypeAlias = Array | Mapping[int, Array]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -120,6 +121,8 @@ def teach(
 
 def _class_names(labels: list[int], names: Mapping[int, str]) -> dict[str, int]:
     """Return the label of each class by its name, refusing bad names before any work is done."""
+    if not isinstance(names, Mapping) or not all(isinstance(key, Integral) for key in names):
+        raise ValueError(f"names goes from label to name, as in {{1: 'DAB'}}, unlike {names!r}.")
     named = {names.get(label, f"class {label}"): label for label in labels}
     if len(named) < len(labels):
         raise ValueError(f"Two classes have the same name in {dict(names)}. Give each its own.")

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from chromaseg.classes import chosen
 from chromaseg.image import MICROMETRES, PIXELS, ValueRange
-from chromaseg.model import Model
+from chromaseg.model import Model, check_model
 from chromaseg.pixels import checked_range
 
 
@@ -65,6 +65,7 @@ def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> st
 
     ``value_range`` is the range that the images were read with, if not the model's own.
     """
+    check_model(model)
     classes = "; ".join(
         f"{entry.name} ({', '.join(map(str, entry.clusters))})" for entry in model.classes
     )
