@@ -571,3 +571,13 @@ def test_an_unnamed_last_axis_that_may_hold_channels_is_flagged(tmp_path):
         tmp_path / "a.tif", tmp_path / "o", 2, channel_axis=-1
     ).flagged
     assert pixels_by(tmp_path / "o") == [600, 600]
+
+
+def test_channels_can_be_declared_rgb(tmp_path):
+    image = stripes(BROWN, BLUE, WHITE, noise=2)
+    tifffile.imwrite(tmp_path / "a.tif", image.transpose(2, 0, 1), imagej=True)
+    fit = "fit", tmp_path / "a.tif", "--representation", "lab", "--out", tmp_path / "model.json"
+    assert "--rgb" in command(*fit, status=2)
+    command(*fit, "--rgb")
+    expected = chromaseg.fit(image, representation="lab").centers
+    np.testing.assert_allclose(chromaseg.load_model(tmp_path / "model.json").centers, expected)

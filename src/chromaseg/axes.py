@@ -88,5 +88,5 @@ def channels_of(array: Array, axis: int | None, rgb: bool | None) -> tuple[int, 
     if rgb is None:
         rgb = count == 3 or (count == 4 and axis == len(array.shape) - 1 and array.dtype == "u1")
     if rgb and count not in (3, 4):
-        raise ValueError(f"An RGB image has 3 or 4 channels, not {count}. Give rgb=False.")
+        raise ValueError(f"An RGB image has 3 or 4 channels, not {count}. Do not call it RGB.")
     return (3, True) if rgb else (count, False)

@@ -33,7 +33,8 @@ class Image:
         How many trailing axes, channels aside, are space. Earlier axes count frames, which do not
         touch each other. By default up to three axes are space: give 2 for a 2-D time series.
     axes
-        A letter for each axis of ``data``, such as "TZYXC", where the file names them.
+        A letter for each axis of ``data``, such as "TZYXC". It settles ``channel_axis`` and
+        ``spatial_ndim`` where those are not given.
     mask
         True where a pixel takes part; it has the shape of ``data`` without the channel axis.
     levels

@@ -12,6 +12,7 @@ from chromaseg.representations import REPRESENTATIONS, Representation
 from chromaseg.spatial import MAX_SMOOTHING, SPATIAL_FEATURES, SpatialFeature
 
 MAX_K = 255
+_NOT_RGB = "needs an RGB image. If this is one, say so (--rgb, or rgb=True). If not, choose from:"
 
 
 @dataclass(frozen=True)
@@ -143,13 +144,9 @@ def _check_pair(settings: Settings, color: bool) -> None:
     metric, name = settings.metric, settings.representation
     needs, valid = METRICS[metric].needs, valid_representations(metric, color)
     if not valid:
-        raise ValueError(
-            f"{metric} needs an RGB image. For this one choose from: {', '.join(valid_metrics(color))}."
-        )
+        raise ValueError(f"{metric} {_NOT_RGB} {', '.join(valid_metrics(color))}.")
     if not color and any(part.needs_color for part in settings.parts):
-        raise ValueError(
-            f"{name!r} needs an RGB image. For this one choose from: {', '.join(valid)}."
-        )
+        raise ValueError(f"{name!r} {_NOT_RGB} {', '.join(valid)}.")
     if needs == "lab" and (name != "lab" or settings.standardize or settings.features):
         raise ValueError(
             f"{metric} needs the representation 'lab', on its own and without standardize or features."

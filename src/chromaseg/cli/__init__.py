@@ -85,6 +85,7 @@ def segment(
     z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
     overlay: Annotated[
         bool, o.option(o.OUTPUT, "Write a picture with a legend for each image.", default="on")
@@ -155,6 +156,7 @@ def fit(
     z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
 ) -> None:
@@ -184,6 +186,7 @@ def teach(
     z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    rgb: o.Rgb = False,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Learn a model from a few painted strokes, and save it."""
@@ -228,6 +231,7 @@ def compare(
     exclude: o.ExcludePath = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    rgb: o.Rgb = False,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Try many metrics and representations, and write compare.csv and compare.html."""

@@ -143,6 +143,10 @@ Range: TypeAlias = Annotated[
 ChannelAxis: TypeAlias = Annotated[
     int | None, option(IMAGES, "The axis that holds channels, for stacks whose files do not say.")
 ]
+Rgb: TypeAlias = Annotated[
+    bool,
+    option(IMAGES, "Take the channels for red, green and blue, where files do not say.", "--rgb"),
+]
 Scheduler: TypeAlias = Annotated[
     str | None,
     option(IMAGES, "Run on the dask.distributed cluster at this address.", metavar="ADDRESS"),
@@ -213,6 +217,13 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
 def opener_from(values: dict[str, Any]) -> Opener:
     return Opener(
         **_given(
-            values, "regions", "exclude", "pixel_size", "z_step", "value_range", "channel_axis"
+            values,
+            "regions",
+            "exclude",
+            "pixel_size",
+            "z_step",
+            "value_range",
+            "channel_axis",
+            "rgb",
         )
     )

@@ -5,7 +5,25 @@ from typing import Any
 
 from chromaseg.units import INCH, micrometres_in
 
-_PRINTER_DPI = (144, 150, 180, 200, 220, 240, 300, 350, 360, 400, 600, 720, 1200, 2400, 4800)
+# 182.88 dpi is the default of 72 where the unit is centimetres.
+_PRINTER_DPI = (
+    144,
+    150,
+    180,
+    182.88,
+    200,
+    220,
+    240,
+    300,
+    350,
+    360,
+    400,
+    600,
+    720,
+    1200,
+    2400,
+    4800,
+)
 _FINEST_PRINTER_DPI = 10_000
 _FINEST_SCREEN_DPI = 130
 

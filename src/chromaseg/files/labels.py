@@ -60,13 +60,13 @@ def stream_labels(
     ``label_tile`` is called once for each window of a grid ``depth`` planes deep, on threads or on the
     active cluster. It returns the labels and a small value; the values come back in grid order.
     """
-    write = labels_tiff.write_pyramid
+    write, compress = labels_tiff.write_pyramid, labels_tiff.compress
     if _is_zarr(Path(path)):
         from chromaseg.files import labels_zarr
 
         labels_zarr.check_replaceable(Path(path))
-        write = labels_zarr.write_pyramid
-    info, pyramid = describe(shape, like, colors), Pyramid.of(tuple(shape))
+        write, compress = labels_zarr.write_pyramid, labels_zarr.compress
+    info, pyramid = describe(shape, like, colors), Pyramid.of(tuple(shape), compress)
     values: list[T] = []
     with atomic(path) as temporary:
         write(temporary, pyramid, build(pyramid, label_tile, depth, values), info)

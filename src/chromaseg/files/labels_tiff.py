@@ -8,14 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from tifffile import TiffWriter
 
 from chromaseg.files.label_info import LabelInfo
-from chromaseg.files.pyramid import STEP, Labels, Pyramid, Tile, compress
+from chromaseg.files.pyramid import STEP, Labels, Pyramid, Tile
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _COLOR_MAP = 320
 _GREY: dict[str, Any] = {"dtype": np.uint8, "photometric": "minisblack", "compression": "zlib"}
+
+
+def compress(labels: Labels) -> bytes:
+    return isal_zlib.compress(np.ascontiguousarray(labels).data, 1)
 
 
 def write_plain(path: Path, labels: Labels, info: LabelInfo) -> None:

@@ -5,13 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import zarr
+from imagecodecs import blosc_encode
 from yaozarrs import v04
 
 from chromaseg.files.label_info import LabelInfo
-from chromaseg.files.pyramid import STEP, Pyramid, Tile
+from chromaseg.files.pyramid import STEP, Labels, Pyramid, Tile
 
-_ZLIB: Any = {"id": "zlib", "level": 1}
+# Blosc is the usual choice: some readers lack zlib, and others gzip.
+_BLOSC: Any = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 0}
 _FRAME_AXES = [{"name": "t", "type": "time"}, {"name": "frame", "type": "frame"}]
+
+
+def compress(labels: Labels) -> bytes:
+    level, name = _BLOSC["clevel"], _BLOSC["cname"]
+    return bytes(blosc_encode(labels.tobytes(), level, compressor=name, shuffle=0, numthreads=1))
 
 
 def check_replaceable(path: Path) -> None:
@@ -34,7 +41,7 @@ def write_pyramid(path: Path, pyramid: Pyramid, tiles: Iterable[Tile], info: Lab
             chunks=(1,) * (len(pyramid.shape) - 2) + pyramid.tile,
             dtype="uint8",
             fill_value=0,
-            compressors=_ZLIB,
+            compressors=_BLOSC,
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
     for tile in tiles:

@@ -27,6 +27,8 @@ def read_ome_zarr(path: Path) -> Image:
     attributes: Any = group.attrs.asdict()
     version = v05 if "ome" in attributes else v04
     attributes = attributes.get("ome", attributes)
+    if version is v05 and (stated := attributes.get("version", "0.5")) != "0.5":
+        raise ValueError(f"OME-Zarr {stated} is not supported. Write it as version 0.4 or 0.5.")
     if "bioformats2raw.layout" in attributes and "plate" not in attributes:
         return read_ome_zarr(path / "0")
     if not attributes.get("multiscales"):

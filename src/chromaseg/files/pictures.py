@@ -38,8 +38,9 @@ def read_picture(path: Path, labels: bool) -> Image:
         frames = getattr(picture, "n_frames", 1)
         check_pixels((picture.height, picture.width))
         check_memory(frames * picture.height * picture.width * _bytes_per_pixel(picture))
-        orientation = _orientation(picture)
-        dpi = picture.info.get("dpi", (0, 0))
+        # The PNG class's own getexif decodes the whole picture in search of a late EXIF block.
+        exif = PIL.Image.Image.getexif(picture)
+        orientation, dpi = exif.get(ExifTags.Base.Orientation, 1), _dpi(picture, exif)
         indexed = labels and frames == 1 and picture.mode == "P"
         values = _numbers(picture) if indexed else None
         values = _decode(picture, file, frames) if values is None else values
@@ -62,9 +63,13 @@ def _bytes_per_pixel(picture: PIL.Image.Image) -> int:
     return {"1": 1, "L": 1, "I;16": 2}.get(picture.mode, 4)
 
 
-def _orientation(picture: PIL.Image.Image) -> int:
-    # The PNG class's own getexif decodes the whole picture in search of a late EXIF block.
-    return PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+def _dpi(picture: PIL.Image.Image, exif: PIL.Image.Exif) -> tuple[float, float]:
+    across, down = picture.info.get("dpi", (0, 0))
+    x, y = exif.get(ExifTags.Base.XResolution), exif.get(ExifTags.Base.YResolution)
+    # Where a JPEG has its resolution in EXIF alone, Pillow takes that of X for both axes.
+    return across, down * y / x if picture.info.get(
+        "jfif_unit", 0
+    ) == 0 and across == down and x and y else down
 
 
 def _numbers(picture: PIL.Image.Image) -> NDArray[Any] | None:

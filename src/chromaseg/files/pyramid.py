@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from chromaseg import parallel, tiles
@@ -22,16 +21,11 @@ _DEEPEST = 32
 
 
 class Tile(NamedTuple):
-    """A zlib stream of one full tile, at (planes..., tile row, tile column) of a level."""
+    """One full tile, compressed, at (planes..., tile row, tile column) of a level."""
 
     level: int
     place: tuple[int, ...]
     data: bytes
-
-
-def compress(labels: Labels) -> bytes:
-    """Return a zlib stream, which TIFF and Zarr readers all know."""
-    return isal_zlib.compress(np.ascontiguousarray(labels).data, 1)
 
 
 @dataclass(frozen=True)
@@ -41,13 +35,16 @@ class Pyramid:
     shape: tuple[int, ...]
     tile: tuple[int, ...]
     levels: int
+    compress: Callable[[Labels], bytes]
 
     @classmethod
-    def of(cls, shape: tuple[int, ...]) -> "Pyramid":
+    def of(cls, shape: tuple[int, ...], compress: Callable[[Labels], bytes]) -> "Pyramid":
         """Plan the pyramid for labels of ``shape``."""
         side = min(STORED_TILE_SIDE, tiles.TILE_SIDE)
         tile = tuple(min(side, size + -size % _TIFF_TILE_MULTIPLE) for size in shape[-2:])
-        return cls(shape, tile, 1 + (((max(shape[-2:]) - 1) // side).bit_length() + 1) // 2)
+        return cls(
+            shape, tile, 1 + (((max(shape[-2:]) - 1) // side).bit_length() + 1) // 2, compress
+        )
 
     def level_shape(self, level: int) -> tuple[int, ...]:
         """Return the size of a level in pixels."""
@@ -70,7 +67,7 @@ class Pyramid:
                     if part.shape != self.tile:
                         part = np.pad(part, [(0, height - len(part)), (0, width - part.shape[1])])
                     cell = ((top + row) // height, (left + column) // width)
-                    yield Tile(level, place + cell, compress(part))
+                    yield Tile(level, place + cell, self.compress(part))
 
 
 def _shrunk(labels: Labels) -> Labels:

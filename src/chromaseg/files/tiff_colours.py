@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffPage
 
 from chromaseg.files.arranging import numbers_behind
 
@@ -21,6 +21,9 @@ _SAMPLES = {
 }
 _PILLOW_MODES = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
 _INK_SET = 332
+_RAMP_STEP = 8
+_JPEG_2000 = (33003, 33004, 33005, 34712)
+_CODESTREAM, _CODING_STYLE = b"\xff\x4f\xff\x51", b"\xff\x52"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +36,19 @@ class Colours:
     premultiplied: bool = False
     palette: NDArray[np.uint8] | None = None
     rgb: bool = False
+    signed: bool = False
+    """Whether 16-bit values are stored 32,768 too high, as ImageJ does with signed ones."""
+
+    @property
+    def grey_alpha(self) -> bool:
+        return self.alpha and not self.rgb
 
     def show(self, samples: NDArray[Any]) -> NDArray[Any]:
         """Convert (rows, columns, samples)."""
         if self.palette is not None:
             return self.palette[samples[..., 0].astype(np.intp)]
+        if self.signed:
+            return (samples ^ np.uint16(0x8000)).view(np.int16)
         if self.bits < 8:
             samples = (samples.astype(np.uint16) * 255 // (2**self.bits - 1)).astype(np.uint8)
         if not self.alpha:
@@ -73,7 +84,7 @@ class Colours:
 def label_colours(page: TiffPage, colours: Colours) -> Colours:
     """Reinterpret the page of a label image, whose colours may be only for display."""
     inverted = colours.model == PHOTOMETRIC.MINISWHITE
-    if inverted and not (page.parent.is_imagej or page.parent.is_shaped):
+    if inverted and not page.parent.is_shaped:
         raise ValueError(
             "it stores white as 0, so either black or white may be what is marked. "
             "Save it with black as 0, or as PNG."
@@ -85,15 +96,52 @@ def label_colours(page: TiffPage, colours: Colours) -> Colours:
     return colours
 
 
+def _palette(page: TiffPage) -> NDArray[np.uint8]:
+    table = np.asarray(page.colormap).T
+    # Some writers store 8-bit entries where the standard asks for 16.
+    return (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+
+
+def _is_for_display(page: TiffPage) -> bool:
+    """Whether ImageJ only shows a page inverted or through a ramp of colours, and measures its values."""
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
+        return page.photometric == PHOTOMETRIC.MINISWHITE and page.samplesperpixel == 1
+    steps = np.abs(np.diff(_palette(page).astype(int), axis=0)).max(axis=1)
+    return bool(np.median(steps) > 0 and np.percentile(steps, 95) <= _RAMP_STEP)
+
+
+def _stays_ycbcr(page: TiffPage) -> bool:
+    """Whether JPEG 2000 decodes to YCbCr, as Aperio's and that of libvips can under a tag of RGB."""
+    if page.compression not in _JPEG_2000 or page.shaped[-1] != 3:
+        return False
+    file = page.parent
+    file.filehandle.seek(max(page.dataoffsets))
+    head = file.filehandle.read(256)
+    # The codec converts a stream that is subsampled, or in a container that names its colours.
+    if not head.startswith(_CODESTREAM) or head[43:45] + head[46:48] + head[49:51] != b"\1" * 6:
+        return False
+    if page.compression == COMPRESSION.JPEG_2000_LOSSY and not file.pages.first.software:
+        return True
+    transformed = head[head.find(_CODING_STYLE) + 8]
+    aperio = page.compression == COMPRESSION.APERIO_JP2000_YCBC and file.is_svs
+    return not transformed and (aperio or page.photometric == PHOTOMETRIC.YCBCR)
+
+
 def colours_of(page: TiffPage, *, channels: bool) -> Colours:
     """Interpret a page. ``channels`` says that its samples are measurements, whatever its tags."""
     # Unequal depths, as in 5-6-5 RGB, are unpacked to 8 bits each.
     bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
-    if channels or "PhotometricInterpretation" not in page.tags:
+    described = page.parent.imagej_metadata or {}
+    if bits == 16 and [described.get(key) for key in ("cf", "c0", "c1")] == [0, -32768, 1]:
+        return Colours(PHOTOMETRIC.MINISBLACK, bits, signed=True)
+    untagged = page.is_mask or "PhotometricInterpretation" not in page.tags
+    if channels or untagged or (described and _is_for_display(page)):
         return Colours(PHOTOMETRIC.MINISBLACK, bits)
     model = PHOTOMETRIC(page.photometric)
     extra = page.samplesperpixel - _SAMPLES.get(model, 0)
-    if model == PHOTOMETRIC.YCBCR and (
+    if _stays_ycbcr(page):
+        model = PHOTOMETRIC.YCBCR
+    elif model == PHOTOMETRIC.YCBCR and (
         extra < 0
         or (
             page.compression in TIFF.IMAGE_COMPRESSIONS and page.planarconfig == PLANARCONFIG.CONTIG
@@ -117,11 +165,7 @@ def colours_of(page: TiffPage, *, channels: bool) -> Colours:
             f"{model.name} colour with {page.samplesperpixel} samples of {bits} bits is not "
             "supported. Save it as RGB or grey."
         )
-    palette = None
-    if model == PHOTOMETRIC.PALETTE:
-        table = np.asarray(page.colormap).T
-        # Some writers store 8-bit entries where the standard asks for 16.
-        palette = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+    palette = _palette(page) if model == PHOTOMETRIC.PALETTE else None
     premultiplied = alpha and kinds[0] == EXTRASAMPLE.ASSOCALPHA
     rgb = model not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
     return Colours(model, bits, alpha, premultiplied, palette, rgb)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from imagecodecs import lerc_decode
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, TiffPageSeries
 
@@ -107,9 +108,16 @@ class _Decoder:
         self._tables = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
         # NDPI's tiles are stretches of one JPEG stream, so they have no end marker of their own.
         self._whole_jpeg = page.compression == COMPRESSION.JPEG and page.jpegheader is None
+        self._lerc_floats = (
+            page.compression == COMPRESSION.LERC and np.dtype(page.dtype).kind == "f"
+        )
 
     def __call__(self, stored: bytes, index: int) -> NDArray[Any]:
         # libjpeg paints what is missing grey, without an error.
         if self._whole_jpeg and stored.rfind(_END_OF_JPEG) < 0:
             raise ValueError("its JPEG data is damaged or cut short.")
-        return np.asarray(self._decode(stored, index, **self._tables)[0])
+        values = np.asarray(self._decode(stored, index, **self._tables)[0])
+        # LERC keeps NaN in a mask of its own, which tifffile drops.
+        if self._lerc_floats and (valid := lerc_decode(stored, masks=True)[1]) is not None:
+            values[0, ~valid] = np.nan
+        return values

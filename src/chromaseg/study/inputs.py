@@ -139,6 +139,7 @@ class Opener:
     value_range: ValueRange | None = None
     channel_axis: int | None = None
     z_step: float | None = None
+    rgb: bool | None = None
 
     def __post_init__(self) -> None:
         checked_range(self.value_range)
@@ -171,6 +172,7 @@ class Opener:
                 spatial_ndim=2,
                 spacing=spacing,
             )
+        image = replace(image, rgb=self.rgb or image.rgb)
         pixels = as_pixels(image, value_range=self.value_range)
         own = pixels.spacing or (math.nan,) * pixels.spatial_ndim
         if self.z_step is not None and len(pixels.shape) > pixels.spatial_ndim == 2:

@@ -143,6 +143,7 @@ def segment_files(
     z_step: float | None = None,
     value_range: ValueRange | None = None,
     channel_axis: int | None = None,
+    rgb: bool = False,
     overlay: bool = Outputs.overlay,
     objects: bool = Outputs.objects,
     outlines: bool = Outputs.outlines,
@@ -159,7 +160,9 @@ def segment_files(
     given = [Path(paths)] if isinstance(paths, str | PathLike) else list(map(Path, paths))
     places = (Path(place).resolve() if place else None for place in (regions, exclude))
     value_range = checked_range(value_range)
-    opener = Opener(next(places), next(places), pixel_size, value_range, channel_axis, z_step)
+    opener = Opener(
+        next(places), next(places), pixel_size, value_range, channel_axis, z_step, rgb or None
+    )
     return run_study(
         given,
         Path(out),

@@ -1,0 +1,43 @@
+"""The pixel size that a TIFF states."""
+
+import re
+from xml.etree import ElementTree
+
+from tifffile import TiffFile
+
+from chromaseg.files.calibration import from_density, micrometres
+
+_RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+
+
+def ome_pixels(file: TiffFile) -> dict[str, str]:
+    if not file.ome_metadata:
+        return {}
+    pixels = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
+    return {} if pixels is None else pixels.attrib
+
+
+def pixel_sizes(file: TiffFile, ome: dict[str, str]) -> dict[str, float | None]:
+    page = file.series[0].keyframe
+    if "PhysicalSizeX" in ome:
+        return {
+            axis: micrometres(
+                ome.get(f"PhysicalSize{axis}"), ome.get(f"PhysicalSize{axis}Unit", "um")
+            )
+            for axis in "ZYX"
+        }
+    if page.is_svs and (stated := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
+        return dict.fromkeys("YX", micrometres(stated[1].replace(",", "."), "um"))
+    density = {}
+    for axis in "YX":
+        pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))[:2]
+        density[axis] = pixels / length if length else 0
+    notes = file.imagej_metadata or (file.shaped_metadata or [{}])[0]
+    unit = notes.get("unit")
+    # ImageJ turns the dpi of any picture that it opens into a calibration in inches.
+    if micrometres(1, unit) and unit != "inch":
+        sizes = {axis: 1 / value if value else None for axis, value in density.items()}
+        sizes["Z"] = abs(notes.get("spacing", 1))
+        return {c: micrometres(sizes[c], notes.get(f"{c.lower()}unit", unit)) for c in "ZYX"}
+    unit = _RESOLUTION_UNITS.get(page.resolutionunit)
+    return {axis: from_density(value, unit) for axis, value in density.items()}

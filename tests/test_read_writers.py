@@ -1,0 +1,104 @@
+"""Files with the habits of particular programs: ImageJ, GDAL, libvips, Aperio and cameras."""
+
+import pickle
+
+import imagecodecs
+import numpy as np
+import openslide
+import PIL.Image
+import pytest
+import tifffile
+import zarr
+from matplotlib import colormaps
+
+import chromaseg
+from chromaseg import read
+
+GREY = np.random.default_rng(0).integers(1, 256, (40, 50), np.uint8)
+LEFT = np.indices(GREY.shape)[1] < 20
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "sample.tif"
+
+
+def as_imagej(path, values, notes="", **options):
+    tifffile.imwrite(path, values, description=f"ImageJ=1.54f\n{notes}", metadata=None, **options)
+    return read(path).data
+
+
+@pytest.mark.parametrize(("name", "ramp"), [("inferno", True), ("Greens", True), ("tab20", False)])
+def test_a_ramp_in_imagej_is_only_for_display(path, name, ramp):
+    table = colormaps[name](np.linspace(0, 1, 256), bytes=True)[:, :3]
+    values = as_imagej(path, GREY, photometric="palette", colormap=table.T.astype(np.uint16) * 256)
+    np.testing.assert_array_equal(values, GREY if ramp else table[GREY])
+
+
+def test_inverted_and_signed_images_of_imagej_keep_the_values_that_it_measures(path):
+    deep = GREY.astype(np.int16) - 100
+    np.testing.assert_array_equal(as_imagej(path, GREY, photometric="miniswhite"), GREY)
+    stored = (deep.astype(int) + 32768).astype(">u2")
+    np.testing.assert_array_equal(as_imagej(path, stored, "cf=0\nc0=-32768.0\nc1=1.0\n"), deep)
+
+
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+@pytest.mark.parametrize("fill", [np.uint8(0), np.int16(-9999), np.finfo(np.float32).min])
+def test_gdal_no_data_takes_no_part(path, fill, tile):
+    values = np.where(
+        LEFT[..., None], np.dstack([GREY, GREY.T.reshape(GREY.shape), 0 * GREY]), fill
+    )
+    tag = 42113, "s", 0, repr(fill.item())
+    tifffile.imwrite(path, values, photometric="rgb", tile=tile, extratags=[tag])
+    expected = chromaseg.segment(values, mask=LEFT).labels
+    np.testing.assert_array_equal(chromaseg.segment(read(path)).labels, expected)
+
+
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+def test_an_internal_mask_is_applied(path, tile):
+    with tifffile.TiffWriter(path) as file:
+        file.write(GREY, tile=tile, metadata=None)
+        file.write(LEFT, tile=tile, metadata=None, photometric="mask", subfiletype=4)
+    image = pickle.loads(pickle.dumps(read(path)))
+    assert not image.notes
+    np.testing.assert_array_equal(np.asarray(chromaseg.segment(image).labels) > 0, LEFT)
+
+
+def test_lerc_keeps_nan(path):
+    stored = imagecodecs.lerc_encode(GREY.astype(np.float32), masks=LEFT)
+    options = {"shape": GREY.shape, "dtype": "f4", "compression": "lerc", "rowsperstrip": len(GREY)}
+    tifffile.imwrite(path, iter([stored]), **options)
+    np.testing.assert_array_equal(read(path).data, np.where(LEFT, GREY, np.nan))
+
+
+def test_jpeg_2000_in_ycbcr(path, ihc):
+    def written(values, compression, mct, **tags):
+        options = {"photometric": "rgb", "tile": (128, 128), "metadata": None}
+        tifffile.imwrite(
+            path, values, compression=compression, compressionargs={"mct": mct}, **options, **tags
+        )
+        return np.asarray(read(path).data, float)
+
+    ycbcr = np.asarray(PIL.Image.fromarray(ihc).convert("YCbCr"))
+    aperio = written(ycbcr, 33003, False, description="Aperio Image Library\n512x512|MPP = 0.5")
+    with openslide.OpenSlide(path) as slide:
+        expected = np.asarray(slide.read_region((0, 0), 0, (512, 512)))[..., :3]
+    assert np.abs(aperio - expected).max() <= 2
+    assert np.abs(written(ycbcr, 33004, True, software=False) - ihc).max() <= 3  # As libvips does.
+    for compression in 33003, 33004:
+        np.testing.assert_array_equal(written(ihc, compression, False), ihc)
+
+
+def test_a_jpeg_with_oblong_pixels(tmp_path):
+    exif = PIL.Image.Exif()
+    exif.update({282: 20_000, 283: 10_000, 296: 3})
+    PIL.Image.fromarray(GREY).save(tmp_path / "a.jpg", exif=exif)
+    assert read(tmp_path / "a.jpg").spacing == pytest.approx((1, 0.5))
+
+
+def test_a_later_ome_zarr_is_named(tmp_path):
+    zarr.create_group(
+        tmp_path / "a.zarr", attributes={"ome": {"version": "0.6", "multiscales": []}}
+    )
+    with pytest.raises(ValueError, match=r"0\.6 is not supported"):
+        read(tmp_path / "a.zarr")
