@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import random
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -263,3 +264,16 @@ def test_a_large_image_among_many_small_ones_has_its_say(ihc):
 def test_the_swatches_of_dim_channels_can_be_told_apart():
     model = chromaseg.fit(np.uint8([[2, 4, 8]]), 3)
     assert [model.swatch(name) for name in model.class_names] == ["#333333", "#666666", "#cccccc"]
+
+
+@pytest.mark.parametrize(("crop", "reads"), [(512, 2), (16, 3)])
+def test_a_fit_reads_each_image_twice_unless_one_outweighs_the_rest(ihc, crop, reads):
+    images, counts = [ihc, *[ihc[:crop, :crop]] * 29], [0] * 30
+
+    def opened(number):
+        counts[number] += 1
+        return images[number]
+
+    model = chromaseg.fit([partial(opened, number) for number in range(30)], 3)
+    assert set(counts) == {reads}
+    np.testing.assert_array_equal(model.centers, chromaseg.fit(images, 3).centers)

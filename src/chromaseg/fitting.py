@@ -14,8 +14,9 @@ from chromaseg.engine.lookup import renumber
 from chromaseg.engine.reduce import Cloud
 from chromaseg.engine.relocating import FEW_CLUSTERS
 from chromaseg.jit import Bytes, Floats
+from chromaseg.members import Member
 from chromaseg.model import Model
-from chromaseg.pool import Member, Pool
+from chromaseg.pool import Pool
 from chromaseg.ranges import Scale
 from chromaseg.representations import luminance
 from chromaseg.space import Space, fit_space, unfitted_space

@@ -4,109 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import mode
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
-from chromaseg.image import ValueRange
+from chromaseg.members import Entry, Facts, Member, Source, facts_of, inspect, opened, read_raw
 from chromaseg.parallel import stream
-from chromaseg.pixels import NO_PIXELS, Block, Pixels
-from chromaseg.ranges import Evidence, Scale, beyond, evidence, range_for, settle
+from chromaseg.pixels import NO_PIXELS, Pixels
+from chromaseg.ranges import Scale, beyond, range_for, settle
 from chromaseg.settings import Settings
-from chromaseg.view import Seen, View, zoom_between
 
 R = TypeVar("R")
-
-LEAST_QUOTA = 32
-
-Source: TypeAlias = Pixels | Callable[[], Pixels]
-"""An image, or a function that opens it, so that a whole study need not be in memory."""
 
 Skip: TypeAlias = Callable[[int, Exception], None]
 """Told the place of a source that cannot be used, and why. Without one, the error is raised."""
 
 
-class Member(NamedTuple):
-    """One image of a pool, in memory."""
-
-    number: int
-    raw: Block
-    raw_range: ValueRange
-    prepared: Block
-    prepared_range: ValueRange
-    weight: float
-    """How many of the image's pixels each of these stands for."""
-    share: float
-    """Its part of all the images' pixels."""
-
-    def quota(self, count: int) -> int:
-        """Return its part of a draw of about ``count`` pixels from the pool."""
-        return max(LEAST_QUOTA, round(count * self.share))
-
-
-class _Facts(NamedTuple):
-    layout: tuple[int, bool]
-    spacing: tuple[float, ...] | None
-    evidence: Evidence
-    size: int
-    weight: float
-    notes: tuple[str, ...]
-
-
-def _open(source: Source) -> Pixels:
-    return source if isinstance(source, Pixels) else source()
-
-
-def _facts(pixels: Pixels, seen: Seen, weight: float) -> _Facts:
-    return _Facts(
-        (pixels.channels, pixels.color),
-        pixels.spacing,
-        evidence(pixels, lambda: seen.raw),
-        seen.raw.count,
-        weight,
-        pixels.image.notes,
-    )
-
-
-def _inspect(settings: Settings, source: Source) -> _Facts | Exception:
-    try:
-        pixels = _open(source)
-        return _facts(pixels, *_raw_view(pixels, settings).read_for_fit())
-    except (ValueError, OSError) as error:
-        return error
-
-
-def _raw_view(pixels: Pixels, settings: Settings) -> View:
-    return View(pixels, settings=Settings(representation="channels", seed=settings.seed))
-
-
-class _Entry(NamedTuple):
-    number: int
-    source: Source
-    value_range: ValueRange
-    share: float
-
-
-def _load(
-    settings: Settings,
-    color: bool,
-    spacing: tuple[float, ...] | None,
-    entry: _Entry,
-    read: tuple[Seen, float] | None = None,
-) -> Member:
-    pixels = _open(entry.source)
-    view = View(pixels, entry.value_range, settings, zoom_between(spacing, pixels.spacing), color)
-    seen, weight = read if read and not view.reach else view.read_for_fit()
-    return Member(
-        entry.number,
-        seen.raw,
-        view.value_range,
-        seen.prepared,
-        view.prepared_range,
-        weight,
-        entry.share,
-    )
-
-
-def _run(job: Callable[[Member], R], load: Callable[[_Entry], Member], entry: _Entry) -> R:
+def _run(job: Callable[[Member], R], load: Callable[[Entry], Member], entry: Entry) -> R:
     return job(load(entry))
 
 
@@ -122,7 +34,8 @@ class Pool:
     count: int
     """The number of pixels that are read."""
     notes: tuple[str, ...]
-    entries: list[_Entry] = field(repr=False)
+    entries: list[Entry] = field(repr=False)
+    facts: dict[int, Facts] = field(repr=False)
     only: Member | None = field(repr=False)
     """The image, if there is just one. It is then read only once."""
 
@@ -130,8 +43,16 @@ class Pool:
         """Run a job on every image in turn."""
         if self.only:
             return iter([job(self.only)])
-        run = partial(_run, job, partial(_load, self.settings, self.color, self.spacing))
+        load = partial(Entry.load, settings=self.settings, color=self.color, spacing=self.spacing)
+        run = partial(_run, job, load)
         return _map(run, self.entries, [entry.source for entry in self.entries], stage)
+
+    def sample(self, job: Callable[[Member], R], count: int) -> Iterator[R]:
+        """Like `each`, for a job that needs only ``count`` pixels of all the images together."""
+        drawn = [entry.drawn(self.facts[entry.number], count) for entry in self.entries]
+        if None in drawn or self.settings.smoothing or self.settings.spatial:
+            return self.each(job, "Sampling")
+        return map(job, filter(None, drawn))
 
 
 def _map(
@@ -147,12 +68,13 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         raise ValueError("There is no image to fit. Give at least one.")
     read = None
     if len(sources) == 1:
-        sources = [pixels := _open(sources[0])]
+        sources = [pixels := opened(sources[0])]
         settings = settings.checked(pixels.channels, pixels.color)
-        read = _raw_view(pixels, settings).read_for_fit()
-        found: list[_Facts | Exception] = [_facts(pixels, *read)]
+        read = read_raw(pixels, settings)
+        found: list[Facts | Exception] = [facts_of(pixels, *read)]
     else:
-        found = list(_map(partial(_inspect, settings), sources, sources, "Checking"))
+        look = partial(inspect, settings, len(sources))
+        found = list(_map(look, list(enumerate(sources)), sources, "Checking"))
 
     def refuse(index: int, error: Exception) -> None:
         if skip is None:
@@ -160,9 +82,7 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         skip(index, error)
 
     facts = {
-        index: entry
-        for index, entry in enumerate(found)
-        if isinstance(entry, _Facts) and entry.size
+        index: entry for index, entry in enumerate(found) if isinstance(entry, Facts) and entry.size
     }
     for index, entry in enumerate(found):
         if isinstance(entry, Exception):
@@ -188,7 +108,7 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
             refuse(index, error)
     sizes = {index: facts[index].size * facts[index].weight for index in ranges}
     total = sum(sizes.values())
-    entries = [_Entry(i, sources[i], ranges[i], size / total) for i, size in sizes.items()]
+    entries = [Entry(i, sources[i], ranges[i], size / total) for i, size in sizes.items()]
     spacing = next((entry.spacing for entry in alike if entry.spacing), None)
     notes = (beyond(entry.value_range, facts[entry.number].evidence) for entry in entries)
     return Pool(
@@ -201,5 +121,6 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         notes=tuple(note for note in notes if note)[:1]
         + next((entry.notes for entry in alike if entry.notes), ()),
         entries=entries,
-        only=_load(settings, color, spacing, entries[0], read) if read else None,
+        facts=facts,
+        only=entries[0].load(settings, color, spacing, read) if read else None,
     )

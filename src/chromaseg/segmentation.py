@@ -8,11 +8,12 @@ from typing import Any, Literal, TypedDict, Unpack
 from chromaseg.fingerprints import Fingerprint, image_fingerprint
 from chromaseg.fitting import Fit, fit_pool
 from chromaseg.image import ChannelAxis, Image, ValueRange
+from chromaseg.members import Source
 from chromaseg.model import Model, check_model
 from chromaseg.notes import warn
 from chromaseg.parallel import meanwhile
 from chromaseg.pixels import Pixels, Spacing, as_pixels
-from chromaseg.pool import Skip, Source, gather
+from chromaseg.pool import Skip, gather
 from chromaseg.result import Result, applied, make_result
 from chromaseg.settings import Settings
 from chromaseg.tiles import Array

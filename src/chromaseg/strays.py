@@ -10,8 +10,9 @@ from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.reduce import Cloud, draw
 from chromaseg.engine.sampling import sample_indices
 from chromaseg.jit import Bytes, Floats, Indices
+from chromaseg.members import Member
 from chromaseg.parallel import map_threads
-from chromaseg.pool import Member, Pool
+from chromaseg.pool import Pool
 from chromaseg.space import Space
 
 # A picture is taken to be 8-bit if all its values lie this near to so many different 8-bit levels.
@@ -37,11 +38,10 @@ class Check(NamedTuple):
     common: gamut.Cells
     cost: float
     limit: float
-    seed: int
     quota: int
     """The size of the pool's sample, which also bounds the strays that are kept."""
-    only: Sample | None
-    """The sample, if there is just one image."""
+    sampled: dict[int, Indices]
+    """The indices of each image's sample, by its number."""
     keep_labels: bool
 
 
@@ -50,10 +50,6 @@ class Strays(NamedTuple):
     cost: float
     cells: Indices
     labels: Bytes | None
-
-
-def _indices(seed: int, count: int, member: Member) -> Indices:
-    return sample_indices(member.prepared, member.quota(count), seed << 32 | member.number)
 
 
 def _colors(member: Member, indices: Indices) -> Floats:
@@ -79,9 +75,11 @@ def _colors(member: Member, indices: Indices) -> Floats:
 
 
 def take_sample(seed: int, count: int, member: Member) -> Sample:
-    indices = _indices(seed, count, member)
+    indices = sample_indices(member.prepared, member.quota(count), seed << 32 | member.number)
     return Sample(
-        indices, _colors(member, indices), member.weight * member.prepared.count / len(indices)
+        indices if member.places is None else member.places[indices],
+        _colors(member, indices),
+        member.weight * member.prepared.count / len(indices),
     )
 
 
@@ -143,7 +141,7 @@ def find_strays(check: Check, member: Member) -> tuple[Strays, Indices]:
 
     The indices are the places in the image's sample that hold such strays.
     """
-    sampled = check.only.indices if check.only else _indices(check.seed, check.quota, member)
+    sampled = check.sampled[member.number]
     bounds = (check.common, check.limit + ROUNDING) if len(sampled) < member.prepared.count else ()
     labeller = Labeller(check.space, check.centers, member.prepared_range, *bounds)
     strays, indices = set_apart(labeller, check.quota, check.keep_labels, member)

@@ -19,8 +19,9 @@ from chromaseg.engine.lloyd import nearest
 from chromaseg.engine.reduce import Cloud, joined
 from chromaseg.engine.relocating import FEW_CLUSTERS
 from chromaseg.jit import Bytes, Indices
+from chromaseg.members import LEAST_QUOTA, MAX_SAMPLE, MAX_VALUES
 from chromaseg.metrics import METRICS
-from chromaseg.pool import LEAST_QUOTA, Pool
+from chromaseg.pool import Pool
 from chromaseg.representations import luminance
 from chromaseg.settings import Settings
 from chromaseg.space import Space
@@ -33,8 +34,6 @@ UNSURE = 0.02
 _EUCLIDEAN = Settings(representation="channels")
 _MISJUDGED_SHARE = 0.01
 _FEWEST_SAMPLES = 16
-_MAX_SAMPLE = 192_000
-_MAX_VALUES = 1 << 22
 # A pixel is a stray if it costs this many times the mean. Other metrics and representations may
 # make far more of an outlying colour than the Euclidean survey does.
 _FAR, _FAR_FOR_OTHERS = 48, 6
@@ -94,22 +93,22 @@ def _sample_size(pool: Pool, plain: bool) -> int:
     Beside the slower labelling of a large image under other settings, more pixels cost little.
     """
     settings, k = pool.settings, pool.settings.k
-    count = 6000 * max(4, min(k, 12)) if k <= FEW_CLUSTERS else _MAX_SAMPLE
+    count = 6000 * max(4, min(k, 12)) if k <= FEW_CLUSTERS else MAX_SAMPLE
     count *= 1 if plain or pool.count < 1 << 20 else 2
     many = pool.channels > FEW_FEATURES or (
         settings.by_medians and len(settings.feature_names(pool.channels)) > 3
     )
-    return min(count, _MAX_SAMPLE) // (2 if many else 1)
+    return min(count, MAX_SAMPLE) // (2 if many else 1)
 
 
 def _within_memory(pool: Pool, count: int) -> int:
-    return min(count, _MAX_VALUES // pool.settings.prepared_channels(pool.channels))
+    return min(count, MAX_VALUES // pool.settings.prepared_channels(pool.channels))
 
 
 def _sample(pool: Pool, quota: int, plain: bool) -> tuple[list[Sample], Cloud, Clustering]:
     """Draw about ``quota`` pixels from the images, and cluster them."""
     settings, metric = pool.settings, METRICS["euclidean"]
-    samples = list(pool.each(partial(take_sample, settings.seed, quota), "Sampling"))
+    samples = list(pool.sample(partial(take_sample, settings.seed, quota), quota))
     cloud = joined([Cloud(one.colors, np.full(len(one.indices), one.weight)) for one in samples])
     if plain:
         found = cluster(cloud, settings.k, metric, settings.p, settings.seed, settings.starts)
@@ -127,7 +126,7 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     variance = found.squares.sum() * (max(one.weight for one in samples) - 1)
     allowed = (UNSURE * found.costs.sum()) ** 2 + 1e-300
     if plain and variance > allowed:
-        more = _within_memory(pool, int(min(count * min(2 * variance / allowed, 8), _MAX_SAMPLE)))
+        more = _within_memory(pool, int(min(count * min(2 * variance / allowed, 8), MAX_SAMPLE)))
         if more > max(quota, LEAST_QUOTA * len(pool.entries)):
             quota, (samples, cloud, found) = more, _sample(pool, more, plain)
     space = Space(_EUCLIDEAN, len(cloud.points))
@@ -135,15 +134,16 @@ def survey(pool: Pool, plain: bool = False) -> Survey:
     found = Clustering(*(part.take(order, axis=0) for part in found))
 
     census = gamut.census(cloud.points)
-    common, only = gamut.with_neighbours(census > 1), samples[0] if pool.only else None
+    common = gamut.with_neighbours(census > 1)
     cost = float(found.costs.sum())
     far = _FAR if plain else _FAR_FOR_OTHERS
     limit = far * cost / float(cloud.weights.sum())
     if pool.count > far * MOST_STRAYS * len(pool.entries):
         costs = nearest(cloud.points, found.centers, space.metric, settings.p)[1]
         limit = raised(limit, costs, cloud.weights, pool)
-    labelled = plain and only is not None
-    check = Check(space, found.centers, common, cost, limit, settings.seed, quota, only, labelled)
+    drawn = {entry.number: one.indices for entry, one in zip(pool.entries, samples, strict=True)}
+    labelled = plain and pool.only is not None
+    check = Check(space, found.centers, common, cost, limit, quota, drawn, labelled)
     strays, sampled = zip(*pool.each(partial(find_strays, check), LOOKING), strict=True)
     seen = census > 0
     for one in strays:

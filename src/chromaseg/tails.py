@@ -10,7 +10,8 @@ from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.lloyd import descend
 from chromaseg.engine.reduce import Cloud, joined
 from chromaseg.jit import Bytes, Floats
-from chromaseg.pool import Member, Pool
+from chromaseg.members import Member
+from chromaseg.pool import Pool
 from chromaseg.space import Space
 from chromaseg.strays import ROUNDING, Strays, raised, set_apart
 from chromaseg.survey import LOOKING, UNSURE
