@@ -23,7 +23,8 @@ contributions:
     - command: napari-chromaseg.read
       accepts_directories: true
       filename_patterns:
-        ["*.png", "*.jpg", "*.jpeg", "*.bmp", "*.webp", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.svs", "*.ndpi", "*.zarr"]
+        ["*.png", "*.jpg", "*.jpeg", "*.bmp", "*.webp", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.svs", "*.ndpi",
+         "*.qptiff", "*.scn", "*.bif", "*.zarr"]
   sample_data:
     - command: napari-chromaseg.sample
       key: ihc

@@ -268,3 +268,9 @@ def test_ome_zarr_05_with_rgb_and_a_corrupt_chunk(tmp_path):
         copy[16:20]
     with pytest.raises(ValueError, match=tmp_path.name):
         read(tmp_path)
+
+    outer = zarr.create_group(tmp_path / "b.zarr", attributes={"ome": {"bioformats2raw.layout": 3}})
+    for number, multiscale["name"] in enumerate(["scene 1", "scene 2", "macro image"]):
+        outer.create_group(str(number), attributes=attributes).create_array("s0", data=values)
+    with pytest.warns(UserWarning, match="holds 2 separate images"):
+        read(tmp_path / "b.zarr")

@@ -1,10 +1,11 @@
-"""Files with the habits of particular programs: ImageJ, GDAL, libvips, Aperio and cameras."""
+"""Files with the habits of particular programs: ImageJ, GDAL, libvips, Bio-Formats, scanners and cameras."""
 
 import pickle
 
 import imagecodecs
 import numpy as np
 import openslide
+import pandas as pd
 import PIL.Image
 import pytest
 import tifffile
@@ -102,3 +103,113 @@ def test_a_later_ome_zarr_is_named(tmp_path):
     )
     with pytest.raises(ValueError, match=r"0\.6 is not supported"):
         read(tmp_path / "a.zarr")
+
+
+def ome(images, uuid="urn:uuid:0"):
+    namespace = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+    return f'<?xml version="1.0"?><OME xmlns="{namespace}" UUID="{uuid}">{images}</OME>'
+
+
+def ome_image(files, size, name=""):
+    """Describe a volume with a plane in each file."""
+    planes = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{file}">urn:uuid:{file}</UUID></TiffData>'
+        for z, file in enumerate(files)
+    )
+    sizes = " ".join(f'PhysicalSize{axis}="{size}"' for axis in "XYZ")
+    return (
+        f'<Image ID="Image:0" Name="{name}"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint8" '
+        f'{sizes} SizeX="50" SizeY="40" SizeZ="{len(files)}" SizeC="1" SizeT="1">'
+        f'<Channel ID="Channel:0" SamplesPerPixel="1"/>{planes}</Pixels></Image>'
+    )
+
+
+def write_set(folder, planes, images):
+    for name, plane in planes.items():
+        tifffile.imwrite(
+            folder / name, plane, description=ome(images, f"urn:uuid:{name}"), metadata=None
+        )
+
+
+PLANES = {"a.ome.tif": GREY, "b.ome.tif": GREY // 2}
+
+
+@pytest.mark.parametrize("companion", [False, True])
+def test_a_study_does_an_image_in_several_files_once(tmp_path, companion):
+    images = ome_image(PLANES, 2)
+    if companion:
+        (tmp_path / "set.companion.ome").write_text(ome(images))
+        images = '<BinaryOnly MetadataFile="set.companion.ome" UUID="urn:uuid:0"/>'
+    write_set(tmp_path, PLANES, images)
+    assert chromaseg.segment_files(tmp_path, tmp_path / "out").done == 1
+    table = pd.read_csv(tmp_path / "out/measurements.csv")
+    assert (table.area.sum(), set(table.unit)) == (2 * GREY.size * 2**3, {"µm³"})
+    if companion:
+        (tmp_path / "set.companion.ome").unlink()
+        with pytest.warns(chromaseg.ChromasegWarning, match="set.companion.ome"):
+            read(tmp_path / "a.ome.tif")
+
+
+def test_each_file_of_a_set_gives_its_own_series(tmp_path):
+    write_set(tmp_path, PLANES, ome_image(["a.ome.tif"], 2) + ome_image(["b.ome.tif"], 3))
+    for (name, plane), size in zip(PLANES.items(), (2, 3), strict=True):
+        image = read(tmp_path / name)
+        np.testing.assert_array_equal(image.data, plane)
+        assert (image.spacing, image.notes) == ((size, size), ())
+    assert chromaseg.segment_files(tmp_path, tmp_path / "out").done == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*separate images")
+@pytest.mark.parametrize(("name", "rows"), [("label image", 40), ("Macrophages", 9)])
+def test_a_label_that_comes_first_is_passed_over(path, name, rows):
+    with tifffile.TiffWriter(path, ome=True) as file:
+        file.write(GREY[:9], metadata={"Name": name})
+        file.write(GREY, metadata={"Name": "20x"})
+    assert len(read(path).data) == rows
+
+
+def test_bio_formats_stores_planes_of_rgb_under_a_tag_of_ycbcr(path, ihc):
+    planes = [imagecodecs.jpeg8_encode(ihc[..., c].copy(), level=95) for c in range(3)]
+    options = {
+        "shape": (3, 512, 512),
+        "dtype": "u1",
+        "tile": (512, 512),
+        "planarconfig": "separate",
+    }
+    tifffile.imwrite(
+        path,
+        iter(planes),
+        compression="jpeg",
+        photometric="ycbcr",
+        subsampling=(1, 1),
+        software="OME Bio-Formats 7.3.1",
+        metadata=None,
+        **options,
+    )
+    assert np.abs(np.asarray(read(path).data, float) - ihc).mean() < 2
+
+
+def test_overlapping_tiles_are_refused(path):
+    tifffile.imwrite(path, GREY, tile=(16, 16), description="OverlapsXY=4 4;", metadata=None)
+    with pytest.raises(ValueError, match="tiles overlap"):
+        read(path)
+
+
+def test_the_unknown_pixel_size_of_micro_manager(path):
+    as_imagej(path, GREY, "unit=um\n", resolution=((2**32 - 1, 1),) * 2)
+    assert read(path).spacing is None
+
+
+def test_a_study_passes_over_bins_and_thumbnails(tmp_path):
+    for name in (
+        "a.png",
+        "#recycle/a.png",
+        "$RECYCLE.BIN/a.png",
+        "@eaDir/a.png/small.png",
+        "b.png/c.png",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        PIL.Image.fromarray(GREY).save(tmp_path / name)
+    assert not chromaseg.segment_files(tmp_path, tmp_path / "out").failed
+    assert set(pd.read_csv(tmp_path / "out/scores.csv").image) == {"a.png", "b.png/c.png"}

@@ -1,7 +1,9 @@
 """From a file's own order of axes to an Image: frames, Z, Y, X, channels."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,9 @@ _ORIENTATIONS = {
     8: (True, "Y"),
 }
 _HOT_SHARE = 0.01
+_SIDE_IMAGE = re.compile(
+    r"(.* - )?(thumbnail|label|macro|overview|map|probability)([ _]image)?", re.I
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +104,16 @@ def arrange(
         mask=mask,
         levels=views if is_lazy(views[0]) else (),
     )
+
+
+def is_side_image(name: str) -> bool:
+    """Whether this is a scanner's name for a picture that it stores beside a slide."""
+    return bool(_SIDE_IMAGE.fullmatch(name))
+
+
+def separate_images(path: Path, count: int) -> tuple[str, ...]:
+    """Return a note if a file holds more images than the one that is read."""
+    return (f"{path.name} holds {count} separate images; only the first is read.",) * (count > 1)
 
 
 def exceeds(values: NDArray[Any], bits: int) -> bool:

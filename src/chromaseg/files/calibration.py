@@ -26,12 +26,14 @@ _PRINTER_DPI = (
 )
 _FINEST_PRINTER_DPI = 10_000
 _FINEST_SCREEN_DPI = 130
+# Micro-Manager writes an unknown size as 2⁻³² µm.
+_SMALLEST = 1e-8
 
 
 def micrometres(length: Any, unit: object) -> float | None:
-    """Convert a length; None if it is missing, not positive, or not in a unit of length."""
+    """Convert a length; None if it is missing, next to nothing, or not in a unit of length."""
     size = micrometres_in(unit)
-    if length is None or size is None or not 0 < float(length) < math.inf:
+    if length is None or size is None or not _SMALLEST < float(length) * size < math.inf:
         return None
     # Twelve digits undo the rounding of TIFF's fractions.
     return float(f"{float(length) * size:.12g}")

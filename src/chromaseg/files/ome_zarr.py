@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import zarr
 from numpy.typing import NDArray
 from yaozarrs import v04, v05
 
-from chromaseg.files.arranging import arrange
+from chromaseg.files.arranging import arrange, is_side_image, separate_images
 from chromaseg.files.calibration import micrometres
 from chromaseg.files.limits import blame, check_memory, check_pixels
 from chromaseg.image import Image
@@ -30,7 +30,9 @@ def read_ome_zarr(path: Path) -> Image:
     if version is v05 and (stated := attributes.get("version", "0.5")) != "0.5":
         raise ValueError(f"OME-Zarr {stated} is not supported. Write it as version 0.4 or 0.5.")
     if "bioformats2raw.layout" in attributes and "plate" not in attributes:
-        return read_ome_zarr(path / "0")
+        others = [one for key, one in group.groups() if key.isdecimal() and int(key)]
+        count = 1 + sum(not is_side_image(_name(one.attrs.asdict())) for one in others)
+        return replace(read_ome_zarr(path / "0"), notes=separate_images(path, count))
     if not attributes.get("multiscales"):
         raise ValueError("it is not an OME-Zarr image. For a plate, give the folder of one field.")
     # The validator's advice, such as on the spelling of a time unit, is for the file's writer.
@@ -62,6 +64,10 @@ def read_ome_zarr(path: Path) -> Image:
     three = "C" in axes and levels[0].shape[axes.index("C")] == 3
     rgb = three and colours == _RGB and levels[0].dtype == np.uint8
     return arrange(levels, axes, rgb=rgb, sizes=sizes)
+
+
+def _name(attributes: Any) -> str:
+    return str(attributes.get("ome", attributes).get("multiscales", [{}])[0].get("name"))
 
 
 def _letters(axes: list[Any]) -> str:

@@ -1,5 +1,6 @@
 """Opening an image file of any supported format."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,10 @@ from chromaseg.image import Image
 from chromaseg.notes import warn
 from chromaseg.tiles import CHUNK_SIDE, as_dask
 
+_TIFFS = (".tif", ".tiff", ".btf", ".tf8")
 SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".webp"),
-    *(".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi"),
+    *(*_TIFFS, ".svs", ".ndpi", ".qptiff", ".scn", ".bif"),
     ".zarr",
 )
 
@@ -19,6 +21,16 @@ SUFFIXES = (
 def is_image(path: FilePath) -> bool:
     """Whether the name is that of a supported file or OME-Zarr folder."""
     return Path(path).suffix.lower() in SUFFIXES
+
+
+def files_of(path: Path) -> set[Path]:
+    """Return the files that a file's image lies in. One that cannot be read stands alone."""
+    if path.suffix.lower() in _TIFFS:
+        from chromaseg.files.tiff_series import files_with
+
+        with suppress(ValueError, OSError), blame(path):
+            return files_with(path)
+    return {path}
 
 
 def read(path: FilePath) -> Image:

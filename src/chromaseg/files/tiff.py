@@ -5,30 +5,28 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tifffile import TiffFile
 
 from chromaseg.files.arranging import MAYBE_CHANNELS, arrange, exceeds, full_16_bit_range
 from chromaseg.files.limits import check_memory, fits_memory
 from chromaseg.files.tiff_index import check_size, page_axes
+from chromaseg.files.tiff_series import main_image, open_tiff
 from chromaseg.files.tiff_sizes import ome_pixels, pixel_sizes
-from chromaseg.files.tiff_source import Source, mask_of, open_tiff
+from chromaseg.files.tiff_source import Source, mask_of
 from chromaseg.image import Image, ValueRange
 from chromaseg.tiles import Array, Windowed, read_window
 
 LAZY_STACK_BYTES = 2**29
 
-_SIDE_IMAGES = ("thumbnail", "label", "macro", "overview", "map")
 _NOT_ALPHA = "The file says RGBA, but its alpha varies like a signal. It is read as four channels."
 
 
 def read_tiff(path: Path, labels: bool) -> Image:
-    """Read the file's first image: lazily if it is tiled, a pyramid or a large stack."""
+    """Read the file's main image: lazily if it is tiled, a pyramid or a large stack."""
     with open_tiff(path) as file:
-        series = file.series[0]
-        check_size(series)
-        notes = _other_images(file, path)
-        ome = ome_pixels(file)
-        sizes = pixel_sizes(file, ome)
+        number, notes = main_image(file)
+        check_size(series := file.series[number])
+        ome = ome_pixels(file, series)
+        sizes = pixel_sizes(file, series, ome)
         # Unless it is told, tifffile guesses from an array's shape what the axes and samples are.
         guessed = series.keyframe.software.startswith("tifffile")
         if (
@@ -43,7 +41,7 @@ def read_tiff(path: Path, labels: bool) -> Image:
             stored = [series.asarray()]
             image = arrange(stored, _one_channel_axis(series.axes), rgb=False, sizes=sizes)
             return replace(image, notes=notes)
-        source = Source.of(file, 0, labels)
+        source = Source.of(file, number, labels)
         mask: Array = mask_of(file, source)
         orientation = int(series.keyframe.tags.valueof("Orientation", 1))
         large = series.nbytes > LAZY_STACK_BYTES or not fits_memory(series.nbytes)
@@ -96,14 +94,3 @@ def _is_opacity(level: Array) -> bool:
 def _one_channel_axis(axes: str) -> str:
     """Samples are the channels; beside them, an axis of colour pictures counts frames."""
     return axes.replace("C", "I").replace("S", "C") if "S" in axes else axes
-
-
-def _other_images(file: TiffFile, path: Path) -> tuple[str, ...]:
-    others = [
-        series
-        for series in file.series[1:]
-        if not (series.keyframe.is_reduced or series.keyframe.is_mask)
-        and not series.name.lower().startswith(_SIDE_IMAGES)
-    ]
-    note = f"{path.name} holds {len(others) + 1} separate images; only the first is read."
-    return (note,) if others else ()

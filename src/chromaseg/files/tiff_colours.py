@@ -110,6 +110,14 @@ def _is_for_display(page: TiffPage) -> bool:
     return bool(np.median(steps) > 0 and np.percentile(steps, 95) <= _RAMP_STEP)
 
 
+def _decodes_to_rgb(page: TiffPage) -> bool:
+    """Under a tag of YCbCr, codecs convert whole pixels, and Bio-Formats stores planes of RGB."""
+    return page.compression in TIFF.IMAGE_COMPRESSIONS and (
+        page.planarconfig == PLANARCONFIG.CONTIG
+        or "Bio-Formats" in page.parent.pages.first.software
+    )
+
+
 def _stays_ycbcr(page: TiffPage) -> bool:
     """Whether JPEG 2000 decodes to YCbCr, as Aperio's and that of libvips can under a tag of RGB."""
     if page.compression not in _JPEG_2000 or page.shaped[-1] != 3:
@@ -141,13 +149,7 @@ def colours_of(page: TiffPage, *, channels: bool) -> Colours:
     extra = page.samplesperpixel - _SAMPLES.get(model, 0)
     if _stays_ycbcr(page):
         model = PHOTOMETRIC.YCBCR
-    elif model == PHOTOMETRIC.YCBCR and (
-        extra < 0
-        or (
-            page.compression in TIFF.IMAGE_COMPRESSIONS and page.planarconfig == PLANARCONFIG.CONTIG
-        )
-    ):
-        # The codec has already turned it into grey or RGB.
+    elif model == PHOTOMETRIC.YCBCR and (extra < 0 or _decodes_to_rgb(page)):
         model, extra = (PHOTOMETRIC.MINISBLACK, 0) if extra < 0 else (PHOTOMETRIC.RGB, extra)
     kinds = tuple(page.extrasamples) or (EXTRASAMPLE.UNASSALPHA,) * (model == PHOTOMETRIC.RGB)
     alpha = extra == 1 and bool(kinds) and kinds[0] != EXTRASAMPLE.UNSPECIFIED

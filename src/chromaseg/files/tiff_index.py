@@ -80,7 +80,10 @@ def index_level(series: TiffPageSeries, number: int, labels: bool) -> Level:
 def _page(series: TiffPageSeries, index: int) -> Any:
     page = series[index]
     if page is None:
-        raise ValueError(f"plane {index} is missing. Keep the files of a set in one folder.")
+        raise ValueError(
+            f"plane {index} is missing. Keep the files of a set in one folder, and save a run "
+            "that was stopped early as a stack of its own."
+        )
     return page
 
 

@@ -3,22 +3,29 @@
 import re
 from xml.etree import ElementTree
 
-from tifffile import TiffFile
+from tifffile import TiffFile, TiffPageSeries
 
 from chromaseg.files.calibration import from_density, micrometres
 
+# The releases of tifffile for Python 3.11 do not give their pixel size.
+_SCANNERS = ("philips", "bif", "trestle")
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
 
-def ome_pixels(file: TiffFile) -> dict[str, str]:
-    if not file.ome_metadata:
-        return {}
-    pixels = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
+def ome_pixels(file: TiffFile, series: TiffPageSeries) -> dict[str, str]:
+    """Return what OME's description says of the pixels of one image."""
+    images = ElementTree.fromstring(file.ome_metadata or "<none/>").findall("{*}Image")
+    if len(images) == len(file.series):
+        images = [images[file.series.index(series)]]
+    named = [image for image in images if image.get("Name") == series.name] or images
+    pixels = named[0].find("{*}Pixels") if named else None
     return {} if pixels is None else pixels.attrib
 
 
-def pixel_sizes(file: TiffFile, ome: dict[str, str]) -> dict[str, float | None]:
-    page = file.series[0].keyframe
+def pixel_sizes(
+    file: TiffFile, series: TiffPageSeries, ome: dict[str, str]
+) -> dict[str, float | None]:
+    page = series.keyframe
     if "PhysicalSizeX" in ome:
         return {
             axis: micrometres(
@@ -28,6 +35,8 @@ def pixel_sizes(file: TiffFile, ome: dict[str, str]) -> dict[str, float | None]:
         }
     if page.is_svs and (stated := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
         return dict.fromkeys("YX", micrometres(stated[1].replace(",", "."), "um"))
+    if series.kind in _SCANNERS and (sizes := getattr(series, "mpp", None)):
+        return {axis: micrometres(size, "um") for axis, size in zip("XY", sizes, strict=True)}
     density = {}
     for axis in "YX":
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))[:2]

@@ -1,7 +1,5 @@
 """Reading windows of a TIFF, and of its mask, in any process."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,21 +11,9 @@ from tifffile import TiffFile, TiffPageSeries
 
 from chromaseg.files.limits import blame
 from chromaseg.files.tiff_index import index_level
-from chromaseg.files.tiff_tiles import Level, strictly
+from chromaseg.files.tiff_series import open_tiff
+from chromaseg.files.tiff_tiles import Level
 from chromaseg.tiles import Window, Windowed
-
-
-@contextmanager
-def open_tiff(path: Path) -> Iterator[TiffFile]:
-    with ExitStack() as stack:
-        stack.enter_context(strictly())
-        file = stack.enter_context(TiffFile(path))
-        if not file.series:
-            raise ValueError("it holds no image, so it is damaged or cut short.")
-        if file.is_shaped and len(file.series) == len(file.pages) > 1:
-            # tifffile describes each appended page as an image, where a viewer shows a stack.
-            file = stack.enter_context(TiffFile(path, is_shaped=False))
-        yield file
 
 
 def _index(series: TiffPageSeries, labels: bool) -> tuple[Level, ...]:
@@ -96,12 +82,12 @@ class _Mask:
 
 
 def mask_of(file: TiffFile, source: Source) -> Windowed | None:
-    """Return where the first image has pixels, with one channel, unless that is everywhere."""
+    """Return where an image has pixels, with one channel, unless that is everywhere."""
     base, stored = source.levels[0], None
-    for number, series in enumerate(file.series[1:2], 1):
+    for number, series in list(enumerate(file.series))[source.series + 1 :][:1]:
         if series.keyframe.is_mask and series.shape == base.shape[-3:-1]:
             stored = Source.of(file, number, False)
-    stated = file.series[0].keyframe.tags.valueof("GDAL_NODATA")
+    stated = file.series[source.series].keyframe.tags.valueof("GDAL_NODATA")
     no_data = float(stated) if stated and base.pages[0].colours.palette is None else None
     if not (stored or no_data is not None or base.pages[0].colours.grey_alpha or base.has_gaps):
         return None

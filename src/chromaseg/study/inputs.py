@@ -3,14 +3,14 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from chromaseg.files.arranging import MAYBE_CHANNELS
-from chromaseg.files.reading import is_image, open_image
+from chromaseg.files.reading import SUFFIXES, files_of, is_image, open_image
 from chromaseg.files.regions import is_geojson, read_exclusions, read_regions
 from chromaseg.image import Image, ValueRange
 from chromaseg.measurements.subject import Regions
@@ -18,6 +18,16 @@ from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
+# Deleted files, copies and thumbnails, on Windows, in macOS's archives and on network drives.
+_SYSTEM_FOLDERS = (
+    "$recycle.bin",
+    "__macosx",
+    "#recycle",
+    "#snapshot",
+    "@eadir",
+    "@recycle",
+    "@recently-snapshot",
+)
 _REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".bmp", ".zarr")
 _SPELLINGS = (*_REGION_SUFFIXES, *map(str.upper, _REGION_SUFFIXES), ".GeoJSON")
 
@@ -34,7 +44,7 @@ class Input(NamedTuple):
 
 
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not is_image(path)
+    return path.is_dir() and path.suffix.lower() != ".zarr"
 
 
 def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
@@ -43,15 +53,25 @@ def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
     for entry in sorted(folder.iterdir()):
         if (
             entry.name.startswith(".")
+            or entry.name.lower() in _SYSTEM_FOLDERS
             or entry.name.endswith(_OWN_OUTPUTS)
             or (entry.is_dir() and entry.resolve() in avoid)
             or entry in avoid
         ):
             continue
-        if is_image(entry):
-            yield entry
-        elif entry.is_dir():
+        if _is_folder(entry):
             yield from _walk(entry, avoid)
+        elif is_image(entry):
+            yield entry
+
+
+def _one_of_each_set(paths: Iterable[Path]) -> Iterator[Path]:
+    """Pass over the further files of an image that is spread over several."""
+    covered: set[Path] = set()
+    for path in paths:
+        if path.resolve() not in covered:
+            covered |= files if len(files := files_of(path)) > 1 else set()
+            yield path
 
 
 def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
@@ -86,8 +106,10 @@ def find_inputs(
             found.setdefault(path, path.parent)
     if not any(path.exists() for path in found):
         raise ValueError(
-            f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders of them."
+            f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders with any of "
+            f"{' '.join(SUFFIXES)}."
         )
+    found = {path: found[path] for path in _one_of_each_set(found)}
     names = inner = [path.relative_to(root).as_posix() for path, root in found.items()]
     counts = Counter(map(str.casefold, inner))
     if folders > 1 or len(counts) < len(inner):

@@ -1,0 +1,79 @@
+"""Opening a TIFF, and finding which of its images is meant and which files hold that."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tifffile import TiffFile, TiffPageSeries, tiffcomment
+
+from chromaseg.files.arranging import is_side_image, separate_images
+from chromaseg.files.tiff_tiles import strictly
+
+# How Ventana and Trestle state that stored tiles overlap.
+_OVERLAP = re.compile(r'Overlap[XY]="-?[1-9]|OverlapsXY=[0 ]*[1-9]')
+
+
+def _companion(file: TiffFile) -> Path | None:
+    """Return the file that has the description of an OME-TIFF, if that is another."""
+    if "BinaryOnly" not in (xml := file.ome_metadata or ""):
+        return None
+    link = ElementTree.fromstring(xml).find("{*}BinaryOnly")
+    name = "" if link is None else Path(link.get("MetadataFile", "")).name
+    return Path(file.filehandle.path).with_name(name) if name else None
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[TiffFile]:
+    with ExitStack() as stack:
+        stack.enter_context(strictly())
+        file = stack.enter_context(TiffFile(path))
+        if (other := _companion(file)) and other.exists():
+            xml = (
+                other.read_text("utf-8-sig") if other.suffix == ".ome" else str(tiffcomment(other))
+            )
+            file = stack.enter_context(TiffFile(path, omexml=xml))
+        if not file.series:
+            raise ValueError("it holds no image, so it is damaged or cut short.")
+        if file.is_shaped and len(file.series) == len(file.pages) > 1:
+            # tifffile describes each appended page as an image, where a viewer shows a stack.
+            file = stack.enter_context(TiffFile(path, is_shaped=False))
+        yield file
+
+
+def _files_of(series: TiffPageSeries) -> set[Path]:
+    pages = series if series.is_multifile else [series.keyframe]
+    return {Path(page.parent.filehandle.path) for page in pages if page and page.parent}
+
+
+def _is_beside(series: TiffPageSeries, file: TiffFile) -> bool:
+    """Whether an image is a thumbnail, a mask, or a picture of the slide or its label."""
+    page = series.keyframe
+    coarse = file.is_scn and 2 * page.resolution[0] < max(
+        s.keyframe.resolution[0] for s in file.series
+    )
+    return coarse or page.is_reduced or page.is_mask or is_side_image(series.name)
+
+
+def main_image(file: TiffFile) -> tuple[int, tuple[str, ...]]:
+    """Return the number of the series to read, and what the user should know of that choice."""
+    every, path = file.series, Path(file.filehandle.path)
+    own = [number for number, series in enumerate(every) if path in _files_of(series)] or [0]
+    proper = [number for number in own if not _is_beside(every[number], file)]
+    chosen = max([own[0], *proper[:1]], key=lambda number: every[number].size)
+    page = every[chosen].keyframe
+    if _OVERLAP.search(f"{page.description} {page.tags.valueof('XMP', '')}"):
+        raise ValueError("its tiles overlap. Stitch them first, as `vips openslideload` does.")
+    notes = separate_images(path, len({chosen, *proper}))
+    if (other := _companion(file)) and not other.exists():
+        notes += (f"{other.name}, which describes the axes of {path.name}, is missing.",)
+    if file.is_mmstack and "R" in every[chosen].axes:
+        notes += (f"All the stage positions that were taken with {path.name} are read, as frames.",)
+    return chosen, notes
+
+
+def files_with(path: Path) -> set[Path]:
+    """Return all the files of a TIFF's image, which OME and Micro-Manager may spread over many."""
+    with open_tiff(path) as file:
+        return _files_of(file.series[main_image(file)[0]])
