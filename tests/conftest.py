@@ -12,7 +12,7 @@ try:
     import qtpy.QtWidgets  # noqa: F401
 except ImportError as error:  # A bare server lacks the system libraries that Qt needs.
     warnings.warn(f"The widget is not tested, because Qt does not load: {error}", stacklevel=1)
-    collect_ignore = ["test_widget.py", "test_widget_sequences.py", "test_viewer.py"]
+    collect_ignore_glob = ["test_widget*.py", "test_viewer.py"]
 else:
     pytest_plugins = ["pytestqt.plugin"]
 

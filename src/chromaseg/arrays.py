@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,21 @@ from numpy.typing import NDArray
 
 from chromaseg.axes import letters_for
 from chromaseg.image import Image
-from chromaseg.tiles import Array, Window, as_dask, is_dask, is_lazy, read_window, sliceable
+from chromaseg.tiles import (
+    Array,
+    Window,
+    Windowed,
+    as_dask,
+    is_dask,
+    is_lazy,
+    read_window,
+    sliceable,
+)
+
+
+def without_names(array: Any) -> Any:
+    """Return the array within an xarray, or anything else as it is."""
+    return array.data if hasattr(array, "coords") else array
 
 
 def _unwrapped(given: Any, name: str) -> Array:
@@ -19,7 +33,9 @@ def _unwrapped(given: Any, name: str) -> Array:
         and name == "image"
     ):
         raise ValueError('The values of this Pillow image are not colours. Use .convert("RGB").')
-    array = given.data if hasattr(given, "coords") else given
+    array = without_names(given)
+    if hasattr(getattr(array, "dtype", None), "numpy_dtype"):  # As in tensorstore.
+        return Windowed(tuple(array.shape), array.dtype.numpy_dtype, partial(read_window, array))
     if isinstance(array, np.matrix) or not (hasattr(array, "shape") and hasattr(array, "dtype")):
         array = np.asarray(array)
     if np.dtype(array.dtype).kind not in "buif":

@@ -10,12 +10,9 @@ from chromaseg.image import Image
 from chromaseg.notes import warn
 from chromaseg.tiles import CHUNK_SIDE, as_dask
 
+PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 _TIFFS = (".tif", ".tiff", ".btf", ".tf8")
-SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".bmp", ".webp"),
-    *(*_TIFFS, ".svs", ".ndpi", ".qptiff", ".scn", ".bif"),
-    ".zarr",
-)
+SUFFIXES = (*PICTURES, *_TIFFS, ".svs", ".ndpi", ".qptiff", ".scn", ".bif", ".zarr")
 
 
 def is_image(path: FilePath) -> bool:

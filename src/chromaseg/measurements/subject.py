@@ -130,9 +130,9 @@ def region_numbers(values: Values) -> Values:
 
 def class_labels(labels: Values) -> Values:
     """Refuse labels that cannot be classes."""
-    if labels.dtype != np.uint8:
+    if labels.dtype != np.uint8 and not 0 <= labels.min() <= labels.max() <= 255:
         raise ValueError(f"Labels are classes from 1 to 255, and these go up to {labels.max()}.")
-    return labels
+    return labels.astype(np.uint8, copy=False)
 
 
 def subject_of(

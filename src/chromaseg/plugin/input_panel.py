@@ -1,5 +1,6 @@
 """The top of the dock: which image, which of its channels, and which part of it."""
 
+from dataclasses import replace
 from typing import Any
 
 from magicgui.widgets import ComboBox, FloatSpinBox, Select
@@ -12,6 +13,7 @@ from chromaseg.plugin.regions import Selection, selection_of
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
 from chromaseg.plugin.tables import ROW_HEIGHT
+from chromaseg.tiles import is_lazy
 
 
 def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:
@@ -25,6 +27,11 @@ def _size(label: str, meaning: str) -> FloatSpinBox:
     box.native.setSpecialValueText("from the layer")
     box.native.setKeyboardTracking(False)
     return box
+
+
+def _origin(layer: Layer) -> tuple[str | None, bool]:
+    """Return a layer's file, and whether it is a duplicate."""
+    return layer.source.path, layer.source.parent is not None
 
 
 class InputPanel:
@@ -64,6 +71,8 @@ class InputPanel:
         self.fold = Fold("Regions and pixel size", self._forms[1])
         self.native = column(self._forms[0], self.fold)
         self._shown: Any = None
+        self._lazy_strokes = 0
+        """Those on a layer such as Zarr, which has no fingerprint to show them."""
         self._entered: dict[Any, tuple[Any, float, float]] = {}
         self.refresh()
         if isinstance(viewer.layers.selection.active, napari_layers.Image):
@@ -89,6 +98,7 @@ class InputPanel:
 
     def _drawn(self, event: Any) -> None:
         if event.source in (self.include.value, self.exclude.value):
+            self._lazy_strokes += event.type == "paint" and is_lazy(levels_of(event.source)[0])
             self.redrawn.emit()
 
     def _refreshed(self) -> None:
@@ -163,11 +173,7 @@ class InputPanel:
         earlier = {entry[0] for entry in self._shown[2]} if known else set()
         self._shown = shown
         # napari blends the channels of one file additively, and leaves separate images opaque.
-        same_file = (
-            [other for other in siblings if other.source.path == layer.source.path]
-            if layer is not None
-            else []
-        )
+        same_file = [other for other in siblings if _origin(other) == _origin(layer)]
         if sum(other.blending != "additive" for other in same_file) > 1:
             same_file = []
         with self.channels.changed.blocked():
@@ -213,7 +219,7 @@ class InputPanel:
     def whole(self, layer: Layer) -> Input:
         """Return all of a layer, with what has been entered for it."""
         entered = self._entered.get(layer.unique_id, ("auto", 0, 0))
-        return Input(source_of(layer, *entered), Selection(), {})
+        return Input(source_of(layer, *entered), self._marked(Selection()), {})
 
     def given(self, like: Input | None = None) -> Input:
         """Return what is chosen now. Channels that an earlier choice had keep their order."""
@@ -226,4 +232,7 @@ class InputPanel:
             layers = list(like.source.layers)
         source = source_of(in_file_order(layers), self.stack.value, **self.sizes())
         selection = selection_of(source, self.include.value, self.exclude.value)
-        return Input(source, selection, self.sizes())
+        return Input(source, self._marked(selection), self.sizes())
+
+    def _marked(self, selection: Selection) -> Selection:
+        return replace(selection, state=(selection.state, self._lazy_strokes))

@@ -235,7 +235,8 @@ class MeasureTab:
                 self._show_objects(run, image)
             elif "objects" in tables:
                 self.workspace.said.emit(
-                    "The objects of a slide are listed, but get no layer.", False
+                    "The objects of a slide or other lazy image are listed, but get no layer.",
+                    False,
                 )
         if then:
             then(run, tables)

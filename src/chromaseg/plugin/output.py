@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from napari.experimental import unlink_layers
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
@@ -129,6 +130,7 @@ def refill(layer: Layer, levels: list[Array]) -> bool:
 def restyle(layer: Layer, source: Source, model: Model, colors: Colors) -> None:
     options = layer_options(source, model, colors)
     options["metadata"] = {**layer.metadata, **options["metadata"]}
+    unlink_layers([layer], list(options))  # They would spoil a layer that it is linked to.
     for name, value in options.items():
         setattr(layer, name, value)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Shapes
 
+from chromaseg.arrays import as_plane
 from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Floats, Values
 from chromaseg.measurements.subject import Regions
@@ -33,7 +34,9 @@ def _onto(layer: Layer, source: Source) -> Floats:
     lengths, own_lengths = (micrometres(one)[-shared:] for one in (source.layer, layer))
     own_sized, sized = (np.isfinite(one).any() for one in (own_lengths, lengths))
     unplaced = own_sized != sized and np.allclose(own if sized else image, np.eye(shared + 1))
-    if layer.source.path and unplaced and not np.allclose(own, image):
+    # A mask that napari has converted to Labels no longer knows its file.
+    alike = not isinstance(layer, Shapes) and levels_of(layer)[0].shape[-2:] == source.shape[-2:]
+    if (layer.source.path or alike) and unplaced and not np.allclose(own, image):
         raise ValueError(
             f"Only one of {layer.name} and the image has a pixel size, so they do not lie on each "
             "other. Right-click the image's layer for 'Copy scale and transforms', copy all, and "
@@ -61,6 +64,10 @@ def _polygons(layer: Layer, source: Source) -> list[tuple[str, Polygon]]:
     for number, (corners, kind, name) in enumerate(
         zip(layer.data, layer.shape_type, names, strict=True), 1
     ):
+        if kind == "path" and len(corners) > 2:
+            raise ValueError(
+                f"Shape {number} of {layer.name} is a path, which has no inside. Draw it as a polygon."
+            )
         if kind in ("line", "path"):
             continue
         corners = np.asarray(corners, float)
@@ -104,7 +111,7 @@ def _resampled(labels: Array, inverse: Floats, window: Window) -> Values:
 
 def _own_axes(layer: Layer, source: Source) -> Array:
     """Return a Labels layer's data, less the axes that the image's labels do not have."""
-    data, axes = levels_of(layer)[0], _without_channels(layer, source)
+    data, axes = as_plane(levels_of(layer)[0], "labels"), _without_channels(layer, source)
     if len(axes) == layer.ndim:
         return data
     dropped = tuple(axis for axis in range(-layer.ndim, 0) if axis not in axes)

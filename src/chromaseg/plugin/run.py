@@ -9,7 +9,7 @@ from chromaseg.jit import Bytes, Values
 from chromaseg.labelled import Labelled
 from chromaseg.measurements.areas import Areas, area_rows
 from chromaseg.measurements.overview import Overview, overview_of
-from chromaseg.measurements.subject import WHOLE_IMAGE, Row, Subject, subject_of
+from chromaseg.measurements.subject import WHOLE_IMAGE, Row, Subject, class_labels, subject_of
 from chromaseg.pixels import Pixels, as_pixels
 from chromaseg.plugin.output import label_levels
 from chromaseg.plugin.painting import paint_in, painted_over
@@ -80,11 +80,10 @@ class Run:
         if result.labels is self.result.labels:
             return replace(self, result=result)
         run = replace(new_run(self.given, self.origin, result), image_print=self.image_print)
-        kinds = [(level.shape, level.dtype) for level in run.levels]
-        if painted is None or kinds != [(painted.shape, painted.dtype)]:
+        if painted is None or [level.shape for level in run.levels] != [painted.shape]:
             return run
         labels = label_levels(self.given.source, self.result)[0]
-        paint = paint_in(painted, labels, self.paint, self.result.model)
+        paint = paint_in(class_labels(painted), labels, self.paint, self.result.model)
         levels = [painted_over(run.levels[0], paint, result.model)]
         return replace(run, levels=levels, paint=paint, replaced_print=fingerprint(painted))
 

@@ -96,6 +96,7 @@ def _standalone(source: Source) -> list[str] | None:
         found.spacing == template.spacing
         and found.spatial_ndim == template.spatial_ndim
         and found.value_range == template.value_range
+        and (found.mask is None) == (template.mask is None)
     )
     as_stored = source.whole_file or (len(source.layers) == 1 and source.channel_axis is None)
     return lines if same and as_stored else None

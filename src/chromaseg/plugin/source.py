@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from napari import layers as napari_layers
 
+from chromaseg.arrays import as_image, masking, without_names
 from chromaseg.axes import possible_channel_axes
+from chromaseg.files.reading import PICTURES
 from chromaseg.image import MICROMETRES, PIXELS, Image
 from chromaseg.jit import Floats, Values
-from chromaseg.pixels import with_sizes
+from chromaseg.pixels import as_pixels, with_sizes
 from chromaseg.plugin.reader import OPENED, Opened
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window
 
@@ -22,7 +25,7 @@ Stack: TypeAlias = Literal["auto", "volume", "frames"] | int
 
 def levels_of(layer: Layer) -> list[Array]:
     """Return a layer's arrays from full resolution down."""
-    return list(layer.data) if layer.multiscale else [layer.data]
+    return list(map(without_names, layer.data if layer.multiscale else [layer.data]))
 
 
 def to_world(layer: Layer) -> Floats:
@@ -52,6 +55,14 @@ def _opened(layers: Sequence[Layer]) -> Opened | None:
     return notes[0] if all(current) else None
 
 
+def _copied(layer: Layer) -> Opened | None:
+    """Return the file whose pixels a layer has been duplicated or split from."""
+    note, data = layer.metadata.get(OPENED), levels_of(layer)[0]
+    if not note or layer.source.path or data.dtype != note.data.dtype:
+        return None
+    return note if data.shape[: layer.ndim] == as_pixels(note.image).shape else None
+
+
 def in_file_order(layers: list[Layer]) -> list[Layer]:
     """Sort layers that are channels of one file, whose models must also suit the file itself."""
     if len(layers) > 1 and _opened(layers):
@@ -67,7 +78,7 @@ def _stacked(channels: Sequence[Array], window: Window) -> Values:
 
 def _joined(channels: Sequence[Array]) -> Array:
     if not any(map(is_lazy, channels)):
-        return np.stack(channels, axis=-1)
+        return (np.ma if any(map(masking, channels)) else np).stack(channels, axis=-1)
     dtype = np.result_type(*(channel.dtype for channel in channels))
     return Windowed((*channels[0].shape, len(channels)), dtype, partial(_stacked, channels))
 
@@ -99,10 +110,9 @@ class Source:
         """Return the image. Joining channels takes time, and is safe off the GUI thread."""
         if self.whole_file:
             return self.template
+        channels = [[as_image(level).data for level in levels] for levels in self.arrays]
         levels = (
-            self.arrays[0]
-            if len(self.arrays) == 1
-            else [_joined(level) for level in zip(*self.arrays, strict=False)]
+            channels[0] if len(channels) == 1 else list(map(_joined, zip(*channels, strict=False)))
         )
         return replace(
             self.template, data=levels[0], levels=tuple(levels) if is_lazy(levels[0]) else ()
@@ -144,6 +154,14 @@ class Source:
         }
 
 
+def _is_album(layer: Layer) -> bool:
+    """Whether napari's own reader has stacked separate pictures."""
+    if layer.source.reader_plugin != "napari" or not layer.source.path:
+        return False
+    path = Path(layer.source.path)
+    return path.suffix.lower() in PICTURES or (path.is_dir() and ".zarr" not in str(path))
+
+
 def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None, int]:
     """Return the layer's channel axis, and how many of its other axes are space."""
     names = [label.lower() for label in layer.axis_labels]
@@ -154,11 +172,11 @@ def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None
     channel_axis = stack if isinstance(stack, int) else None
     if stack == "auto" and opened:
         return None, opened.image.spatial_ndim or 2
+    shape = tuple(layer.level_shapes[0].tolist())
     if stack == "auto" and layer.ndim > 2 and not layer.rgb:
         channel_axis = next(
             (axis for axis, name in enumerate(names) if name in ("c", "ch", "channel")), None
         )
-        shape = tuple(layer.level_shapes[0].tolist())
         if channel_axis is None and any(
             not timed[axis] and names[axis] != "z" for axis in possible_channel_axes(shape)
         ):
@@ -166,9 +184,11 @@ def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None
                 f"{layer.name} has shape {shape}, and one of its axes may hold channels. Say what "
                 "it is under Stack."
             )
-    timed = [time for axis, time in enumerate(timed) if axis != channel_axis]
-    is_volume = len(timed) > 2 and (stack == "volume" or (stack != "frames" and not timed[-3]))
-    return channel_axis, 3 if is_volume else 2
+    others = [axis for axis in range(layer.ndim) if axis != channel_axis]
+    if len(others) < 3 or stack == "frames":
+        return channel_axis, 2
+    flat = timed[others[-3]] or shape[others[-3]] == 1 or _is_album(layer)
+    return channel_axis, 2 if flat and stack != "volume" else 3
 
 
 def source_of(
@@ -190,7 +210,8 @@ def source_of(
         )
     ):
         raise ValueError("Layers that are channels of one image must be grey, and of one shape.")
-    channel_axis, spatial_ndim = _axes(first, stack, opened)
+    file = opened or _copied(first)
+    channel_axis, spatial_ndim = _axes(first, stack, file)
     sizes = np.linalg.norm(to_world(first)[:-1, :-1], axis=0) * micrometres(first)
     sizes = np.delete(sizes, [] if channel_axis is None else channel_axis)[-spatial_ndim:]
     spacing = with_sizes(
@@ -211,8 +232,8 @@ def source_of(
             None,
             channel_axis=-1 if first.rgb or len(layers) > 1 else channel_axis,
             rgb=first.rgb or (None if three_channels else False),
-            value_range=opened.image.value_range if opened else None,
-            mask=opened.image.mask if opened and channel_axis is None else None,
+            value_range=file.image.value_range if file else None,
+            mask=file.image.mask if file and channel_axis is None else None,
         )
     template = replace(
         template,

@@ -13,7 +13,6 @@ from chromaseg.measurements.subject import Row, Subject, subject_of
 from chromaseg.model import Model
 from chromaseg.plugin.output import (
     Colors,
-    colormap,
     features,
     insert,
     move,
@@ -273,7 +272,8 @@ class Workspace:
     def recolor(self, colors: Colors) -> None:
         self.colors = colors
         if self.run and self.layer is not None:
-            self.layer.colormap = colormap(self.run.result.model, colors)
+            restyle(self.layer, self.run.given.source, self.run.result.model, colors)
+            self._show_areas()
         self.changed.emit()
 
     def _show(self, run: Run) -> None:
