@@ -382,7 +382,7 @@ def test_a_hot_pixel_does_not_change_the_range(tmp_path, name):
     tifffile.imwrite(tmp_path / "hot.ome.tif", image, metadata={"SignificantBits": 12})
     study = chromaseg.segment_files(tmp_path / name, tmp_path / "out", model=model)
     assert pixels_by(tmp_path / "out") == [599, 600, 600, 1]
-    assert ("outside the value range" in str(study.flagged)) == (name == "hot.ome.tif")
+    assert "outside the value range" in str(study.flagged)
 
 
 def test_a_range_other_than_the_model_s_is_flagged(tmp_path):
@@ -581,3 +581,16 @@ def test_channels_can_be_declared_rgb(tmp_path):
     command(*fit, "--rgb")
     expected = chromaseg.fit(image, representation="lab").centers
     np.testing.assert_allclose(chromaseg.load_model(tmp_path / "model.json").centers, expected)
+
+
+def test_the_report_gives_the_range_and_white_that_were_used(tmp_path):
+    image = stripes(BROWN, BLUE, WHITE, noise=2)
+    model = chromaseg.fit(image, 3, representation="od", white=240)
+    tifffile.imwrite(tmp_path / "deep.tif", image.astype(np.uint16) * 257)
+    chromaseg.segment_files(tmp_path, tmp_path / "out", model=model)
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "range 0–65535" in report
+    assert f"white point {240 * 257}" in report
+    save(tmp_path / "plain.png", image)
+    chromaseg.segment_files(tmp_path, tmp_path / "out", model=model)
+    assert "scaled from 0–65535 instead" in (tmp_path / "out/report.html").read_text("utf-8")

@@ -295,3 +295,10 @@ def test_columns_of_one_name_and_a_series_keep_their_own_values_in_csv(tmp_path)
     assert (tmp_path / "t.csv").read_text().split() == ["x,x,x", "a,1,2"]
     chromaseg.write_csv(tmp_path / "t.csv", table.iloc[:, 1])
     assert (tmp_path / "t.csv").read_text().split() == ["x,x", "a,2"]
+
+
+def test_a_slab_of_even_thickness_is_not_split():
+    volume = np.zeros((8, 90, 90), np.uint8)
+    volume[:, 30:60, 30:60] = 200
+    result = chromaseg.segment(volume, 2).with_cleanup(split=4)
+    assert chromaseg.measure(result, objects=True).objects.tolist() == [1, 1]

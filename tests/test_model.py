@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
 from oracles import BLUE, BROWN, WHITE, stripes
 
@@ -277,3 +278,12 @@ def test_a_fit_reads_each_image_twice_unless_one_outweighs_the_rest(ihc, crop, r
     model = chromaseg.fit([partial(opened, number) for number in range(30)], 3)
     assert set(counts) == {reads}
     np.testing.assert_array_equal(model.centers, chromaseg.fit(images, 3).centers)
+
+
+def test_a_given_range_of_15_bits_holds_for_files_and_reports_what_exceeds_it(ihc, tmp_path):
+    PIL.Image.fromarray(ihc[..., 0].astype(np.uint16) * 128).save(tmp_path / "a.png")
+    image = chromaseg.read(tmp_path / "a.png")
+    result = chromaseg.segment(image, value_range=(0, 32767))
+    np.testing.assert_array_equal(result.model.predict(image), result.labels)
+    with pytest.warns(chromaseg.ChromasegWarning, match="outside the value range"):
+        result.model.predict(image.data + 1000)

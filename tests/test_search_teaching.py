@@ -238,3 +238,14 @@ def test_finds_a_nucleus_in_a_blood_smear(data):
     painted[::9, ::9] = truth[::9, ::9]
     found = chromaseg.teach(image, painted).labels == 3
     assert 2 * (found & (truth == 3)).sum() / (found.sum() + (truth == 3).sum()) > 0.9
+
+
+def test_a_lazy_volume_is_computed_once():
+    volume, computed = np.random.default_rng(0).integers(0, 50, (20, 40, 40), np.uint8), []
+    volume[..., 20:] += 150
+    lazy = da.from_array(volume).map_blocks(lambda v: computed.append(v.size) or v, meta=volume[:0])
+    strokes = np.zeros(volume.shape, np.uint8)
+    strokes[::4, 5:9, 5:9], strokes[::4, 5:9, 30:34] = 1, 2
+    model = chromaseg.teach(lazy, strokes).model
+    assert sum(computed) == volume.size
+    np.testing.assert_array_equal(model.centers, chromaseg.teach(volume, strokes).model.centers)

@@ -1,5 +1,6 @@
 """A model bound to one image: the final labels of any window, the same for any tiling."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,8 @@ class Application:
     class_of: Bytes | None
     """The label of each cluster, or None where the two are the same."""
     plan: Plan
+    certain: bool
+    """Whether the model's range is a full scale, which no value should pass."""
 
     def _classified(self, window: Window) -> tuple[Block, Bytes]:
         raw, prepared = self.view.read(window)
@@ -75,14 +78,14 @@ class Application:
         if not block.count:
             raise ValueError(NO_PIXELS)
         missed = block.count - int(np.count_nonzero(labels))
-        return labels, (*self.range_notes(), *unclassified_notes(missed, block.count))
+        return labels, (*self.range_notes(lambda: block), *unclassified_notes(missed, block.count))
 
-    def range_notes(self) -> tuple[str, ...]:
-        """Return a note if an image in memory has values outside a range that was stated for it."""
+    def range_notes(self, block: Callable[[], Block]) -> tuple[str, ...]:
+        """Return a note if an image in memory has values outside a stated or certain range."""
         pixels = self.view.pixels
-        if pixels.lazy or not pixels.stated_range:
+        if pixels.lazy or not (pixels.stated_range or self.certain):
             return ()
-        note = beyond(self.view.value_range, evidence(pixels, pixels.read))
+        note = beyond(self.view.value_range, evidence(pixels, block))
         return (note,) if note else ()
 
     def labels(self) -> Array:

@@ -244,7 +244,7 @@ class Model:
         label_of = {cluster: entry.label for entry in self.classes for cluster in entry.clusters}
         table = [label_of.get(cluster, cluster) for cluster in range(self.k + 1)]
         class_of = None if table == list(range(self.k + 1)) else np.array(table, np.uint8)
-        return Application(view, labeller, class_of, self.plan(pixels))
+        return Application(view, labeller, class_of, self.plan(pixels), self.scale.certain)
 
     def plan(self, pixels: Pixels) -> Plan:
         """Return the clean-up in an image's own pixels, so that sizes keep their physical meaning."""

@@ -31,11 +31,11 @@ def warn(notes: Iterable[str]) -> None:
         warnings.warn(note, ChromasegWarning, stacklevel=3)
 
 
-def unclassified_notes(unclassified: int, total: int) -> tuple[str, ...]:
+def unclassified_notes(unclassified: int, total: int, what: str = "the image") -> tuple[str, ...]:
     """Return a note if many of an image's pixels are unclassified."""
     if unclassified <= _FLAGGED_SHARE * total:
         return ()
     return (
-        f"{unclassified / total:.1%} of the image is unclassified: unlike any colour that the "
+        f"{unclassified / total:.1%} of {what} is unclassified: unlike any colour that the "
         "model was fitted on. Check the staining and the value range.",
     )

@@ -136,6 +136,11 @@ class Pixels:
             return self
         return replace(self, masks=(*self.masks, checked_plane(mask, self.shape, "mask")))
 
+    def holding(self, block: Block) -> "Pixels":
+        """Return these pixels in memory, given all that `read` gives."""
+        masks = () if block.valid is None else (block.valid,)
+        return replace(self, source=block.values, channel_axis=len(self.shape), masks=masks)
+
     def read(self, window: Window | None = None) -> Block:
         """Load a window, or everything."""
         window = window or whole(self.shape)

@@ -81,6 +81,8 @@ def range_for(scale: Scale, image: Evidence) -> ValueRange:
     """Return the range of an image that puts it on the same footing as a model's images."""
     if image.dtype == scale.dtype:
         restated = image.stated and scale.certain and image.stated != _FIXED.get(image.dtype)
+        # A file is taken for 16 bits from values that 15 bits may hold just as well.
+        restated = restated and (image.stated, scale.value_range) != ((0, 65535), (0, 32767))
         return image.stated if image.stated and restated else scale.value_range
     own = settle([image])
     if scale.certain and (own.certain or image.stated):

@@ -1,5 +1,6 @@
 """The choices that define a fit, with their defaults, and which of them go together."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -53,8 +54,8 @@ class Settings:
         """Name every feature before selection. Names that two parts share get the part's name."""
         named = [(part.name, name) for part in self.parts for name in part.feature_names(channels)]
         named += [(part.name, name) for part in self.spatial for name in part.features]
-        bare = [name for _, name in named]
-        return tuple(name if bare.count(name) == 1 else f"{part} {name}" for part, name in named)
+        counts = Counter(name for _, name in named)
+        return tuple(name if counts[name] == 1 else f"{part} {name}" for part, name in named)
 
     def checked(self, channels: int, color: bool) -> "Settings":
         """Return these settings, complete and in plain types, or say why they cannot be used."""

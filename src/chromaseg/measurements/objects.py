@@ -36,7 +36,9 @@ def _wanted(subject: Subject, names: Collection[str] | None) -> Values:
     return np.isin(np.arange(256), [entry.label for entry in chosen(classes, names)])
 
 
-def find_objects(subject: Subject, classes: Collection[str] | None = None) -> Objects:
+def find_objects(
+    subject: Subject, classes: Collection[str] | None = None, distances: bool = True
+) -> Objects:
     """Find and measure the objects of the named classes, or of all that are not ignored."""
     import pandas as pd
 
@@ -54,7 +56,7 @@ def find_objects(subject: Subject, classes: Collection[str] | None = None) -> Ob
         )
 
     known = [entry for entry in subject.classes(np.unique(objects.labels)) if wanted[entry.label]]
-    table = pd.DataFrame(_columns(subject, objects, known))
+    table = pd.DataFrame(_columns(subject, objects, known, distances))
     names = subject.region_names(set(objects.regions))
     members = [objects.regions.get(name, np.empty(0, int)) for name in names]
     table = table.take(np.concatenate([np.empty(0, int), *members])).reset_index(drop=True)
@@ -62,7 +64,7 @@ def find_objects(subject: Subject, classes: Collection[str] | None = None) -> Ob
     return Objects(table, image, frozenset(np.flatnonzero(wanted).tolist()))
 
 
-def _columns(subject: Subject, objects: Pieces, classes: list[PixelClass]) -> Row:
+def _columns(subject: Subject, objects: Pieces, classes: list[PixelClass], distances: bool) -> Row:
     ndim, pixel = subject.spatial_ndim, np.array(subject.pixel)
     areas, positions = objects.counts * pixel.prod(), objects.centroids[:, -ndim:] * pixel
     covariances = (
@@ -104,7 +106,7 @@ def _columns(subject: Subject, objects: Pieces, classes: list[PixelClass]) -> Ro
             f"{prefix}_{name}": column
             for name, column in zip(subject.channel_names, values.T, strict=True)
         }
-    for entry in classes if len(classes) > 1 else ():
+    for entry in classes if distances and len(classes) > 1 else ():
         columns[f"distance_to_{entry.name}"] = _distances(objects, positions, entry.label)
     return columns
 

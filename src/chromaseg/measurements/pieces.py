@@ -136,16 +136,22 @@ def _regions(
     places = np.column_stack(
         [np.broadcast_to(np.array(index, int), (len(firsts), len(index))), firsts]
     )
-    regions: dict[Region, Indices] = {}
+    by_row = np.flatnonzero(present)[places[present, -2].argsort(kind="stable")]
+    rows, regions = places[by_row, -2], dict[Region, Indices]()
     for part, numbers, names in zones:
         starts, stops = np.array([(p.start, p.stop) for p in part]).T
-        inside = np.flatnonzero(present & ((places >= starts) & (places < stops)).all(axis=1))
+        near = by_row[slice(*rows.searchsorted([starts[-2], stops[-2]]))]
+        inside = near[((places[near] >= starts) & (places[near] < stops)).all(axis=1)]
         zone = (
-            np.ones(len(inside)) if numbers is None else numbers[tuple((places[inside] - starts).T)]
+            np.ones(len(inside), int) if numbers is None else numbers[*(places[inside] - starts).T]
         )
         order = np.argsort(zone, kind="stable")
-        groups = np.split(inside[order], zone[order].searchsorted(np.arange(len(names)) + 1))
-        regions.update(zip(names, groups[1:], strict=True))
+        found, bounds = np.unique(zone[order], return_index=True)
+        for number, members in zip(
+            found.tolist(), np.split(inside[order], bounds)[1:], strict=True
+        ):
+            if number:
+                regions[names[number - 1]] = members
     return regions
 
 

@@ -14,13 +14,28 @@ LONGEST = 512
 # A neck is at least this much thinner than the smaller of the two bodies: a share, and pixels.
 _NECK_SHARE = 0.04
 _NECK_PIXELS = 0.25
+_PLATEAU = 2 * LONGEST
+
+
+def _peaks(depth: Floats, inside: Values) -> Values:
+    """Return the local maxima. A broad plateau, as in a thin volume, has no neck and gives just one."""
+    from scipy.ndimage import label, maximum_filter
+
+    highest = (depth == maximum_filter(depth, 3)) & inside
+    if len(peaks := np.argwhere(highest)) <= _PLATEAU:
+        return peaks
+    plateaus = label(highest, np.ones((3,) * depth.ndim))[0][highest]
+    _, firsts, sizes = np.unique(plateaus, return_index=True, return_counts=True)
+    kept = sizes[plateaus - 1] <= _PLATEAU
+    kept[firsts] = True
+    return peaks[kept]
 
 
 def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list[Values]:
     """Return the deepest points that lie far enough apart, with a neck between each two."""
-    from scipy.ndimage import map_coordinates, maximum_filter
+    from scipy.ndimage import map_coordinates
 
-    peaks = np.argwhere((depth == maximum_filter(depth, 3)) & inside)
+    peaks = _peaks(depth, inside)
     peaks = peaks[np.argsort(-depth[tuple(peaks.T)], kind="stable")]
     centers, chosen = list(peaks[:1]), peaks.T.copy()  # A thin ring has none.
     for peak in peaks[1:]:

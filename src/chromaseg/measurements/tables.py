@@ -68,7 +68,7 @@ def measure(
         raise ValueError("There is nothing to measure: the labels, or the regions, are all 0.")
     names = listed(objects) if isinstance(objects, Iterable) else None
     if objects if names is None else names:
-        add_counts(subject, rows, find_objects(subject, names))
+        add_counts(subject, rows, find_objects(subject, names, distances=False))
     return pd.DataFrame(rows)
 
 
@@ -101,7 +101,7 @@ def label_objects(
         raise ValueError(
             "An image of objects needs an image in memory. Use measure_objects, or crop it."
         )
-    return np.asarray(find_objects(subject, classes).image)
+    return np.asarray(find_objects(subject, classes, distances=False).image)
 
 
 def border_rows(subject: Subject, summary: Summary) -> list[Row]:

@@ -79,7 +79,8 @@ def teach(
     value_range = pool.scale.value_range
     sample = sample_places(pixels, pool.only.raw, _SAMPLE, seed)
     places = np.concatenate([painted.places, sample])
-    examples = read_examples(pixels, value_range, places, SMOOTHINGS, FEATURES)
+    loaded = pixels if is_sampled(pixels) else pixels.holding(pool.only.raw)
+    examples = read_examples(loaded, value_range, places, SMOOTHINGS, FEATURES)
     painted = painted.rows(examples.valid[: len(painted.labels)])
     if hidden := sorted(set(labels) - set(painted.labels.tolist())):
         raise ValueError(
@@ -95,7 +96,7 @@ def teach(
         colors, shares = _describe(lesson.prototypes, examples, len(classes))
 
     space, centers, owners = lesson.prototypes
-    seen = _seen(View(pixels, value_range, space.settings), examples)
+    seen = _seen(View(loaded, value_range, space.settings), examples)
     clusters = tuple(map(cluster_class, range(1, len(centers) + 1)))
     model = Model(
         space,

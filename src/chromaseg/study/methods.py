@@ -1,5 +1,6 @@
 """A methods paragraph that says how a model labels and measures."""
 
+from collections.abc import Collection
 from importlib.metadata import version
 
 from chromaseg.classes import chosen
@@ -29,7 +30,9 @@ def _clustering(model: Model, value_range: ValueRange) -> str:
         if model.taught
         else f"k-means centres under the {metric} metric"
     )
-    white = ", ".join(f"{value:.4g}" for value in settings.white or ())
+    white = ", ".join(
+        f"{low + (high - low) * share:.5g}" for share in model.space.context.white or ()
+    )
     return (
         f"Images were segmented with napari-chromaseg {version('napari-chromaseg')}. Pixel values were "
         f"{', '.join(steps[:-1])} and {steps[-1]}. Each pixel was assigned to the nearest of {model.k} "
@@ -88,3 +91,11 @@ def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> st
             "the closest to the tables of Sanda Mahama, Dossa and Gouton.",
         ]
     )
+
+
+def study_methods(model: Model, ranges: Collection[ValueRange]) -> str:
+    """Return the paragraph for images that were read on these value ranges."""
+    first, *others = sorted(ranges) or [model.value_range]
+    listed = ", ".join(f"{low:g}–{high:g}" for low, high in others)
+    more = f" Some images were scaled from {listed} instead." * bool(others)
+    return methods_paragraph(model, first) + more

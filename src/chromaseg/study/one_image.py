@@ -97,7 +97,8 @@ def process(
         "borders": border_rows(subject, summary),
         "scores": [scores_from(summary)._asdict()] if len(summary.tally.keys) else [],
         "objects": rows_of(found.table) if found else [],
-        "flags": [*application.range_notes(), *_flags(model, labelled, rows)],
+        "flags": [*application.range_notes(pixels.read), *_flags(model, labelled, rows)],
+        "value_range": labelled.value_range,
         "thumbnails": thumbnails(preview),
     }
 
@@ -107,7 +108,8 @@ def _flags(model: Model, labelled: Labelled, rows: list[dict[str, Any]]) -> list
     pixels, (low, high) = labelled.pixels, labelled.value_range
     unclassified = sum(row["pixels"] for row in rows if not row["label"])
     counted = sum(row["pixels"] for row in rows if row["note"] != "ignored")
-    flags = [*pixels.image.notes, *unclassified_notes(unclassified, counted)]
+    what = "what is not ignored" if any(entry.ignored for entry in model.classes) else "the image"
+    flags = [*pixels.image.notes, *unclassified_notes(unclassified, counted, what)]
     if not rows:
         flags.append("Its regions are empty, so nothing was measured.")
     defined = {row["region"] for row in rows if row["label"] and not row["note"]}

@@ -18,7 +18,7 @@ from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Opener, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum
-from chromaseg.study.methods import methods_paragraph
+from chromaseg.study.methods import study_methods
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import write_report
 from chromaseg.study.recipe import Recipe
@@ -84,21 +84,25 @@ def run_study(
             else:
                 study.done += 1
             report(STAGE, count, len(waiting))
-    _summarize(ledger, run, study, outputs, methods_paragraph(model, opener.value_range))
+    _summarize(ledger, run, study, outputs, opener.value_range or model.value_range)
     return study
 
 
-def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs, methods: str) -> None:
+def _summarize(
+    ledger: Ledger, run: Record, study: Study, outputs: Outputs, usual: ValueRange
+) -> None:
     """Write the tables and the report from the records."""
     report("Writing the report")
     columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*TABLES, "objects")}
+    ranges = set()
     for record in ledger.records():
+        ranges.add(tuple(record.get("value_range", usual)))
         for name in TABLES:
             columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
         columns["objects"] |= dict.fromkeys(record["object_columns"])
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
-    reported = [len(ledger.names()), sum(map(len, study.flagged.values())), study.failed]
+    reported = [len(ledger.names()), study.flagged, study.failed]
     intact = "report.html" in run["checksums"] and all(
         (study.out / name).exists() for name in run["checksums"]
     )
@@ -117,7 +121,7 @@ def _summarize(ledger: Ledger, run: Record, study: Study, outputs: Outputs, meth
     write_report(
         study.out / "report.html",
         study.model,
-        methods,
+        study_methods(study.model, ranges),
         ledger.records(),
         len(ledger.names()),
         study.failed,
