@@ -249,3 +249,11 @@ def test_a_lazy_volume_is_computed_once():
     model = chromaseg.teach(lazy, strokes).model
     assert sum(computed) == volume.size
     np.testing.assert_array_equal(model.centers, chromaseg.teach(volume, strokes).model.centers)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_pixel_of_each_class_is_not_led_by_channels_of_noise(seed):
+    truth = np.indices((60, 60))[1] // 20
+    image = np.random.default_rng(seed).normal(500, 40, (60, 60, 5)) + 400 * np.eye(5, k=-1)[truth]
+    points = {label + 1: [(30, 10 + 20 * label)] for label in range(3)}
+    assert (chromaseg.teach(image, points, channel_axis=-1).labels == truth + 1).mean() > 0.99

@@ -201,6 +201,8 @@ def learn(examples: Examples, classes: Indices, split: Split, color: bool, seed:
         return trials.get(candidate)
 
     best, moves = Candidate("lab" if color else "channels"), list(_moves(color, examples.channels))
+    if count < 2 * (classes.max() + 1):  # Single pixels show no spread that whitening could use.
+        best = replace(best, metric="euclidean")
     tried(best)
     for _ in range(_STEPS):
         rated = [
