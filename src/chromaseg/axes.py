@@ -22,9 +22,9 @@ def letters_for(names: tuple[object, ...]) -> str | None:
 def find_axes(image: Image, array: Array, given: ChannelAxis) -> tuple[int | None, int]:
     """Return the channel axis of an image's ``array``, and the number of spatial axes."""
     full, letters = tuple(array.shape), (image.axes or "").upper()
-    if letters and len(letters) != len(full):
-        raise ValueError(f"axes={image.axes!r} needs a letter for each axis of shape {full}.")
     given = image.channel_axis if given == "auto" else given
+    if letters and len(letters) != len(full) and (given == "auto" or image.spatial_ndim is None):
+        raise ValueError(f"axes={image.axes!r} needs a letter for each axis of shape {full}.")
     if letters and given == "auto":
         given = next((letters.index(letter) for letter in "SC" if letter in letters), None)
     axis = _channel_axis(array, given, image.rgb)

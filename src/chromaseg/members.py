@@ -86,7 +86,7 @@ def inspect(settings: Settings, images: int, numbered: tuple[int, Source]) -> Fa
     if not facts.size:
         return facts
     count = max(LEAST_QUOTA, min(MAX_SAMPLE, MAX_VALUES // pixels.channels) // images)
-    places = sample_indices(block, count, settings.seed << 32 | number)
+    places = sample_indices(block, count, number)
     return facts._replace(
         draw=(places, make_block(block.rows.take(places, axis=0), block.channels, None))
     )

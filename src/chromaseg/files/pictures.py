@@ -67,9 +67,8 @@ def _dpi(picture: PIL.Image.Image, exif: PIL.Image.Exif) -> tuple[float, float]:
     across, down = picture.info.get("dpi", (0, 0))
     x, y = exif.get(ExifTags.Base.XResolution), exif.get(ExifTags.Base.YResolution)
     # Where a JPEG has its resolution in EXIF alone, Pillow takes that of X for both axes.
-    return across, down * y / x if picture.info.get(
-        "jfif_unit", 0
-    ) == 0 and across == down and x and y else down
+    from_exif = picture.format == "JPEG" and not picture.info.get("jfif_unit")
+    return across, down * y / x if from_exif and across == down and x and y else down
 
 
 def _numbers(picture: PIL.Image.Image) -> NDArray[Any] | None:
