@@ -297,8 +297,10 @@ def test_columns_of_one_name_and_a_series_keep_their_own_values_in_csv(tmp_path)
     assert (tmp_path / "t.csv").read_text().split() == ["x,x", "a,2"]
 
 
-def test_a_slab_of_even_thickness_is_not_split():
-    volume = np.zeros((8, 90, 90), np.uint8)
-    volume[:, 30:60, 30:60] = 200
-    result = chromaseg.segment(volume, 2).with_cleanup(split=4)
-    assert chromaseg.measure(result, objects=True).objects.tolist() == [1, 1]
+@pytest.mark.parametrize("radius", [22, 90])
+def test_touching_cells_are_split_in_a_thin_volume(radius):
+    rows, columns = np.indices((2 * radius + 9, 4 * radius)) - radius - 4
+    discs = np.minimum(np.hypot(rows, columns), np.hypot(rows, columns - 1.7 * radius)) < radius
+    result = chromaseg.segment(np.uint8([discs] * 8) * 200, 2)
+    result = result.with_cleanup(split=radius, classes=["cluster 2"])
+    assert len(chromaseg.measure_objects(result, classes=["cluster 2"])) >= 2

@@ -287,3 +287,6 @@ def test_a_given_range_of_15_bits_holds_for_files_and_reports_what_exceeds_it(ih
     np.testing.assert_array_equal(result.model.predict(image), result.labels)
     with pytest.warns(chromaseg.ChromasegWarning, match="outside the value range"):
         result.model.predict(image.data + 1000)
+    PIL.Image.fromarray(image.data * 2).save(tmp_path / "b.png")
+    deeper = chromaseg.segment(chromaseg.read(tmp_path / "b.png"), model=result.model)
+    assert deeper.value_range == (0, 65535)

@@ -145,6 +145,8 @@ def test_a_study_does_an_image_in_several_files_once(tmp_path, companion):
     assert chromaseg.segment_files(tmp_path, tmp_path / "out").done == 1
     table = pd.read_csv(tmp_path / "out/measurements.csv")
     assert (table.area.sum(), set(table.unit)) == (2 * GREY.size * 2**3, {"µm³"})
+    write_set(tmp_path, {"b.ome.tif": GREY}, images)
+    assert "changed" in chromaseg.segment_files(tmp_path, tmp_path / "out").failed["a.ome.tif"]
     if companion:
         (tmp_path / "set.companion.ome").unlink()
         with pytest.warns(chromaseg.ChromasegWarning, match="set.companion.ome"):
@@ -191,7 +193,9 @@ def test_bio_formats_stores_planes_of_rgb_under_a_tag_of_ycbcr(path, ihc):
 
 
 def test_overlapping_tiles_are_refused(path):
-    tifffile.imwrite(path, GREY, tile=(16, 16), description="OverlapsXY=4 4;", metadata=None)
+    tifffile.imwrite(
+        path, GREY, tile=(16, 16), description="OverlapsXY=4 4;", software="MedScan", metadata=None
+    )
     with pytest.raises(ValueError, match="tiles overlap"):
         read(path)
 

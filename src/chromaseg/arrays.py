@@ -16,7 +16,6 @@ from chromaseg.tiles import (
     Windowed,
     as_dask,
     is_dask,
-    is_lazy,
     read_window,
     sliceable,
 )
@@ -73,7 +72,9 @@ def as_plane(given: Any, name: str) -> Array:
     image = given if isinstance(given, Image) else Image(given)
     array = _unwrapped(image.data, name)
     if image.mask is not None and image.mask.shape == array.shape:
-        array = array * (as_dask(image.mask, array.chunks) if is_lazy(image.mask) else image.mask)
+        array = array * (
+            as_dask(image.mask, array.chunks) if is_dask(array) else np.asarray(image.mask)
+        )
     return functions.filled(array, 0) if (functions := masking(array)) else array
 
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
 
-from chromaseg.notes import check_kind
-
 # Okabe and Ito's colours stay distinct for most colour-blind readers.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#d55e00", "#999999")
 
@@ -66,8 +64,8 @@ def make_classes(
     labels: Mapping[str, int],
 ) -> tuple[PixelClass, ...]:
     """Check a grouping of clusters 1 to k. Those it leaves out follow as classes of their own."""
-    for argument in groups, colors, labels:
-        check_kind(argument, Mapping, "Its keys are the names of the classes.")
+    if not all(hasattr(argument, "items") for argument in (groups, colors, labels)):
+        raise ValueError("Give classes, colours and labels as dicts, by the names of the classes.")
     owners: dict[int, str] = {}
     members: dict[str, tuple[int, ...]] = {}
     for name, given in groups.items():

@@ -81,9 +81,10 @@ def _range_of(pixels: Pixels, labels: Array) -> ValueRange:
         return every.value_range
     own = settle([evidence(pixels, lambda: View(pixels.masked(labels)).read_for_fit()[0].raw)])
     if own != every and not own.certain and is_full_scale(every.value_range):
-        values = block().rows[block().indices(), : pixels.channels]
+        values, valid = block().values[..., : pixels.channels], block().valid
+        brighter = (values > own.value_range[1]) & (values < block().extent[1])
         # Unless all that is brighter has one value, and so stands for no data.
-        if np.unique(values[values > own.value_range[1]]).size > 1:
+        if (brighter if valid is None else brighter[valid]).any():
             return every.value_range
     return own.value_range
 

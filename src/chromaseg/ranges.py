@@ -8,6 +8,7 @@ from chromaseg.image import ValueRange
 from chromaseg.pixels import Block, Pixels
 
 _DEPTHS = (8, 10, 12, 14, 16)
+_15_BITS = (0, 32767)
 _FIXED = {"uint8": (0.0, 255.0), "bool": (0.0, 1.0)}
 # Arithmetic on an image of 0-1 floats may end a hair outside that.
 _ROUNDING = 1e-5
@@ -82,7 +83,8 @@ def range_for(scale: Scale, image: Evidence) -> ValueRange:
     if image.dtype == scale.dtype:
         restated = image.stated and scale.certain and image.stated != _FIXED.get(image.dtype)
         # A file is taken for 16 bits from values that 15 bits may hold just as well.
-        restated = restated and (image.stated, scale.value_range) != ((0, 65535), (0, 32767))
+        if (image.stated, scale.value_range) == ((0, 65535), _15_BITS) and image.extent:
+            restated = image.extent[1] > _15_BITS[1]
         return image.stated if image.stated and restated else scale.value_range
     own = settle([image])
     if scale.certain and (own.certain or image.stated):
@@ -95,8 +97,8 @@ def range_for(scale: Scale, image: Evidence) -> ValueRange:
 
 
 def applied_range(scale: Scale, pixels: Pixels, block: Callable[[], Block]) -> ValueRange:
-    """Return `range_for` an image, looking at its pixels only if its type is not the model's."""
-    if (dtype := _type_name(pixels)) == scale.dtype:
+    """Return `range_for` an image, looking at its pixels only if the type does not settle it."""
+    if (dtype := _type_name(pixels)) == scale.dtype and scale.value_range != _15_BITS:
         return range_for(scale, Evidence(dtype, pixels.stated_range, None))
     return range_for(scale, evidence(pixels, block))
 

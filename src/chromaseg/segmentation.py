@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from typing import Any, Literal, TypedDict, Unpack
 
 from chromaseg.fingerprints import Fingerprint, image_fingerprint
@@ -157,10 +158,10 @@ def fit(
     ``partial(chromaseg.read, path)``: it is then in memory only while it is looked at.
     ``mask`` is one mask for all, or a list with one for each. The rest is as in `segment`.
     """
-    several = isinstance(images, Iterable) and not (
-        isinstance(images, str) or hasattr(images, "shape")
+    alone = isinstance(images, Image | str | PathLike) or any(
+        hasattr(images, name) for name in ("shape", "__array__", "__array_interface__")
     )
-    entries = list(images) if several else [images]  # type: ignore[arg-type]
+    entries = [images] if alone else list(images)  # type: ignore[arg-type]
     masks = one_for_each(mask, len(entries), "mask")
     layout = {"channel_axis": channel_axis, "value_range": value_range, "spacing": spacing}
     sources = [

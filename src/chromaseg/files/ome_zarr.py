@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -30,8 +31,8 @@ def read_ome_zarr(path: Path) -> Image:
     if version is v05 and (stated := attributes.get("version", "0.5")) != "0.5":
         raise ValueError(f"OME-Zarr {stated} is not supported. Write it as version 0.4 or 0.5.")
     if "bioformats2raw.layout" in attributes and "plate" not in attributes:
-        others = [one for key, one in group.groups() if key.isdecimal() and int(key)]
-        count = 1 + sum(not is_side_image(_name(one.attrs.asdict())) for one in others)
+        others = (one for one in path.iterdir() if one.name.isdecimal() and int(one.name))
+        count = 1 + sum(not _is_beside(one) for one in others)
         return replace(read_ome_zarr(path / "0"), notes=separate_images(path, count))
     if not attributes.get("multiscales"):
         raise ValueError("it is not an OME-Zarr image. For a plate, give the folder of one field.")
@@ -66,8 +67,11 @@ def read_ome_zarr(path: Path) -> Image:
     return arrange(levels, axes, rgb=rgb, sizes=sizes)
 
 
-def _name(attributes: Any) -> str:
-    return str(attributes.get("ome", attributes).get("multiscales", [{}])[0].get("name"))
+def _is_beside(series: Path) -> bool:
+    with suppress(ValueError), blame(series):
+        attributes: Any = zarr.open_group(series, mode="r").attrs.asdict()
+        return is_side_image(attributes.get("ome", attributes)["multiscales"][0]["name"])
+    return False
 
 
 def _letters(axes: list[Any]) -> str:

@@ -65,10 +65,12 @@ def _bytes_per_pixel(picture: PIL.Image.Image) -> int:
 
 def _dpi(picture: PIL.Image.Image, exif: PIL.Image.Exif) -> tuple[float, float]:
     across, down = picture.info.get("dpi", (0, 0))
-    x, y = exif.get(ExifTags.Base.XResolution), exif.get(ExifTags.Base.YResolution)
+    x, y = exif.get(ExifTags.Base.XResolution, 0), exif.get(ExifTags.Base.YResolution, 0)
     # Where a JPEG has its resolution in EXIF alone, Pillow takes that of X for both axes.
     from_exif = picture.format == "JPEG" and not picture.info.get("jfif_unit")
-    return across, down * y / x if from_exif and across == down and x and y else down
+    return across, down * y / x if from_exif and across == down and float(x) > 0 < float(
+        y
+    ) else down
 
 
 def _numbers(picture: PIL.Image.Image) -> NDArray[Any] | None:

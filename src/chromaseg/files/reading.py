@@ -1,5 +1,6 @@
 """Opening an image file of any supported format."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,14 +21,19 @@ def is_image(path: FilePath) -> bool:
     return Path(path).suffix.lower() in SUFFIXES
 
 
-def files_of(path: Path) -> set[Path]:
-    """Return the files that a file's image lies in. One that cannot be read stands alone."""
-    if path.suffix.lower() in _TIFFS:
-        from chromaseg.files.tiff_series import files_with
+def grouped(paths: Iterable[Path]) -> Iterator[tuple[Path, list[Path]]]:
+    """Yield the first file of each image, with any others that OME or Micro-Manager spread it over."""
+    sets: dict[Path, set[Path]] = {}
+    covered: set[Path] = set()
+    for path in paths:
+        if (real := path.resolve()) not in sets and path.suffix.lower() in _TIFFS:
+            from chromaseg.files.tiff_series import file_sets
 
-        with suppress(ValueError, OSError), blame(path):
-            return files_with(path)
-    return {path}
+            with suppress(ValueError), blame(path):  # Reading it will say what is wrong.
+                sets |= file_sets(path)
+        if real not in covered:
+            covered.update(others := sorted(sets.get(real, set()) - {real}))
+            yield path, others
 
 
 def read(path: FilePath) -> Image:

@@ -140,7 +140,11 @@ def colours_of(page: TiffPage, *, channels: bool) -> Colours:
     # Unequal depths, as in 5-6-5 RGB, are unpacked to 8 bits each.
     bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
     described = page.parent.imagej_metadata or {}
-    if bits == 16 and [described.get(key) for key in ("cf", "c0", "c1")] == [0, -32768, 1]:
+    if page.dtype == np.uint16 and [described.get(key) for key in ("cf", "c0", "c1")] == [
+        0,
+        -32768,
+        1,
+    ]:
         return Colours(PHOTOMETRIC.MINISBLACK, bits, signed=True)
     untagged = page.is_mask or "PhotometricInterpretation" not in page.tags
     if channels or untagged or (described and _is_for_display(page)):

@@ -31,9 +31,12 @@ def open_tiff(path: Path) -> Iterator[TiffFile]:
         file = stack.enter_context(TiffFile(path))
         if (other := _companion(file)) and other.exists():
             xml = (
-                other.read_text("utf-8-sig") if other.suffix == ".ome" else str(tiffcomment(other))
+                tiffcomment(other)
+                if ".tif" in other.suffix.lower()
+                else other.read_text("utf-8-sig")
             )
-            file = stack.enter_context(TiffFile(path, omexml=xml))
+            described = stack.enter_context(TiffFile(path, omexml=str(xml)))
+            file = described if _own_series(described) else file
         if not file.series:
             raise ValueError("it holds no image, so it is damaged or cut short.")
         if file.is_shaped and len(file.series) == len(file.pages) > 1:
@@ -45,6 +48,12 @@ def open_tiff(path: Path) -> Iterator[TiffFile]:
 def _files_of(series: TiffPageSeries) -> set[Path]:
     pages = series if series.is_multifile else [series.keyframe]
     return {Path(page.parent.filehandle.path) for page in pages if page and page.parent}
+
+
+def _own_series(file: TiffFile) -> list[int]:
+    """List the images that have pixels in this very file."""
+    path = Path(file.filehandle.path)
+    return [number for number, series in enumerate(file.series) if path in _files_of(series)]
 
 
 def _is_beside(series: TiffPageSeries, file: TiffFile) -> bool:
@@ -59,21 +68,25 @@ def _is_beside(series: TiffPageSeries, file: TiffFile) -> bool:
 def main_image(file: TiffFile) -> tuple[int, tuple[str, ...]]:
     """Return the number of the series to read, and what the user should know of that choice."""
     every, path = file.series, Path(file.filehandle.path)
-    own = [number for number, series in enumerate(every) if path in _files_of(series)] or [0]
+    own = _own_series(file) or [0]
     proper = [number for number in own if not _is_beside(every[number], file)]
     chosen = max([own[0], *proper[:1]], key=lambda number: every[number].size)
     page = every[chosen].keyframe
-    if _OVERLAP.search(f"{page.description} {page.tags.valueof('XMP', '')}"):
+    stitchable = file.is_bif or page.software.startswith("MedScan")
+    if stitchable and _OVERLAP.search(f"{page.description} {page.tags.valueof('XMP', '')}"):
         raise ValueError("its tiles overlap. Stitch them first, as `vips openslideload` does.")
     notes = separate_images(path, len({chosen, *proper}))
-    if (other := _companion(file)) and not other.exists():
-        notes += (f"{other.name}, which describes the axes of {path.name}, is missing.",)
+    if other := _companion(file):
+        notes += (
+            f"{other.name}, which describes the axes of {path.name}, is missing or does not name it.",
+        )
     if file.is_mmstack and "R" in every[chosen].axes:
         notes += (f"All the stage positions that were taken with {path.name} are read, as frames.",)
     return chosen, notes
 
 
-def files_with(path: Path) -> set[Path]:
-    """Return all the files of a TIFF's image, which OME and Micro-Manager may spread over many."""
+def file_sets(path: Path) -> dict[Path, set[Path]]:
+    """Return, for a TIFF and any that it names, all the files that its image is spread over."""
     with open_tiff(path) as file:
-        return _files_of(file.series[main_image(file)[0]])
+        sets = [_files_of(series) for series in file.series if not _is_beside(series, file)]
+    return {one: files for files in reversed(sets) for one in files}

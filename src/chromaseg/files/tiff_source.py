@@ -1,5 +1,6 @@
 """Reading windows of a TIFF, and of its mask, in any process."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -75,7 +76,8 @@ class _Mask:
             values = level.pixels((*window[:-1], slice(0, level.shape[-1] - colours.alpha)))
             # In a picture, 0 or 255 may well be one channel of a real colour.
             missing = np.all if level.dtype.kind == "u" else np.any
-            kept &= ~missing(values == self.no_data, axis=-1, keepdims=True)
+            with np.errstate(over="ignore"):  # It may be stated in double precision.
+                kept &= ~missing(values == self.no_data, axis=-1, keepdims=True)
         if self.stored:
             kept &= self.stored.pixels(0, window[-4:]) > 0
         return kept
@@ -87,8 +89,10 @@ def mask_of(file: TiffFile, source: Source) -> Windowed | None:
     for number, series in list(enumerate(file.series))[source.series + 1 :][:1]:
         if series.keyframe.is_mask and series.shape == base.shape[-3:-1]:
             stored = Source.of(file, number, False)
-    stated = file.series[source.series].keyframe.tags.valueof("GDAL_NODATA")
-    no_data = float(stated) if stated and base.pages[0].colours.palette is None else None
+    stated, no_data = file.series[source.series].keyframe.tags.valueof("GDAL_NODATA"), None
+    if stated and base.pages[0].colours.palette is None:
+        with suppress(ValueError):  # Such as "1.#QNAN". NaN is left out anyway.
+            no_data = float(stated.replace(",", "."))
     if not (stored or no_data is not None or base.pages[0].colours.grey_alpha or base.has_gaps):
         return None
     return Windowed((*base.shape[:-1], 1), np.dtype(bool), _Mask(source, no_data, stored))

@@ -14,21 +14,20 @@ LONGEST = 512
 # A neck is at least this much thinner than the smaller of the two bodies: a share, and pixels.
 _NECK_SHARE = 0.04
 _NECK_PIXELS = 0.25
-_PLATEAU = 2 * LONGEST
+# Of a plateau with more points than this, only one in so many is tried.
+_PLATEAU, _THINNING = 1 << 16, 17
 
 
 def _peaks(depth: Floats, inside: Values) -> Values:
-    """Return the local maxima. A broad plateau, as in a thin volume, has no neck and gives just one."""
+    """Return the local maxima, which in a thin volume can be most of a slice."""
     from scipy.ndimage import label, maximum_filter
 
     highest = (depth == maximum_filter(depth, 3)) & inside
     if len(peaks := np.argwhere(highest)) <= _PLATEAU:
         return peaks
     plateaus = label(highest, np.ones((3,) * depth.ndim))[0][highest]
-    _, firsts, sizes = np.unique(plateaus, return_index=True, return_counts=True)
-    kept = sizes[plateaus - 1] <= _PLATEAU
-    kept[firsts] = True
-    return peaks[kept]
+    narrow = np.bincount(plateaus)[plateaus] <= _PLATEAU
+    return peaks[narrow | (np.arange(len(peaks)) % _THINNING == 0)]
 
 
 def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list[Values]:

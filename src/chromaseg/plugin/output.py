@@ -130,7 +130,12 @@ def refill(layer: Layer, levels: list[Array]) -> bool:
 def restyle(layer: Layer, source: Source, model: Model, colors: Colors) -> None:
     options = layer_options(source, model, colors)
     options["metadata"] = {**layer.metadata, **options["metadata"]}
-    unlink_layers([layer], list(options))  # They would spoil a layer that it is linked to.
+    set_alone(layer, **options)
+
+
+def set_alone(layer: Layer, **options: Any) -> None:
+    """Set attributes of a layer, and not of those that it is linked to, which they would spoil."""
+    unlink_layers([layer], list(options))
     for name, value in options.items():
         setattr(layer, name, value)
 

@@ -14,7 +14,7 @@ from chromaseg.axes import possible_channel_axes
 from chromaseg.files.reading import PICTURES
 from chromaseg.image import MICROMETRES, PIXELS, Image
 from chromaseg.jit import Floats, Values
-from chromaseg.pixels import as_pixels, with_sizes
+from chromaseg.pixels import with_sizes
 from chromaseg.plugin.reader import OPENED, Opened
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window
 
@@ -60,7 +60,13 @@ def _copied(layer: Layer) -> Opened | None:
     note, data = layer.metadata.get(OPENED), levels_of(layer)[0]
     if not note or layer.source.path or data.dtype != note.data.dtype:
         return None
-    return note if data.shape[: layer.ndim] == as_pixels(note.image).shape else None
+    wholes = [note.data]
+    if len(note.data.shape) > len(data.shape):
+        wholes = [note.data[..., channel] for channel in range(min(note.data.shape[-1], 4))]
+    for whole in wholes:
+        if whole.shape == data.shape and (is_lazy(whole) or np.array_equal(whole, data, True)):
+            return note
+    return None
 
 
 def in_file_order(layers: list[Layer]) -> list[Layer]:

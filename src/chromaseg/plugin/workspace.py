@@ -13,12 +13,14 @@ from chromaseg.measurements.subject import Row, Subject, subject_of
 from chromaseg.model import Model
 from chromaseg.plugin.output import (
     Colors,
+    colormap,
     features,
     insert,
     move,
     new_layer,
     refill,
     restyle,
+    set_alone,
 )
 from chromaseg.plugin.run import Input, Run, description_of, new_run, title_of, with_overview
 from chromaseg.plugin.runner import Runner
@@ -272,8 +274,7 @@ class Workspace:
     def recolor(self, colors: Colors) -> None:
         self.colors = colors
         if self.run and self.layer is not None:
-            restyle(self.layer, self.run.given.source, self.run.result.model, colors)
-            self._show_areas()
+            set_alone(self.layer, colormap=colormap(self.run.result.model, colors))
         self.changed.emit()
 
     def _show(self, run: Run) -> None:

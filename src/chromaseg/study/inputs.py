@@ -3,14 +3,14 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from chromaseg.files.arranging import MAYBE_CHANNELS
-from chromaseg.files.reading import SUFFIXES, files_of, is_image, open_image
+from chromaseg.files.reading import SUFFIXES, grouped, is_image, open_image
 from chromaseg.files.regions import is_geojson, read_exclusions, read_regions
 from chromaseg.image import Image, ValueRange
 from chromaseg.measurements.subject import Regions
@@ -41,6 +41,8 @@ class Input(NamedTuple):
     name: str
     inner: str = ""
     """Its path within the folder that was given, unless another image has the same."""
+    others: tuple[Path, ...] = ()
+    """The further files that it is spread over."""
 
 
 def _is_folder(path: Path) -> bool:
@@ -63,15 +65,6 @@ def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
             yield from _walk(entry, avoid)
         elif is_image(entry):
             yield entry
-
-
-def _one_of_each_set(paths: Iterable[Path]) -> Iterator[Path]:
-    """Pass over the further files of an image that is spread over several."""
-    covered: set[Path] = set()
-    for path in paths:
-        if path.resolve() not in covered:
-            covered |= files if len(files := files_of(path)) > 1 else set()
-            yield path
 
 
 def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
@@ -109,14 +102,15 @@ def find_inputs(
             f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders with any of "
             f"{' '.join(SUFFIXES)}."
         )
-    found = {path: found[path] for path in _one_of_each_set(found)}
+    others = dict(grouped(found))
+    found = {path: found[path] for path in others}
     names = inner = [path.relative_to(root).as_posix() for path, root in found.items()]
     counts = Counter(map(str.casefold, inner))
     if folders > 1 or len(counts) < len(inner):
         common = os.path.commonpath(list(found.values()))
         names = [path.relative_to(common).as_posix() for path in found]
     inputs = [
-        Input(path, name, own if counts[own.casefold()] == 1 else "")
+        Input(path, name, own if counts[own.casefold()] == 1 else "", tuple(others[path]))
         for path, name, own in zip(found, names, inner, strict=True)
     ]
     for place in filter(_is_folder, places):

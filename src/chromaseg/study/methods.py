@@ -95,7 +95,7 @@ def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> st
 
 def study_methods(model: Model, ranges: Collection[ValueRange]) -> str:
     """Return the paragraph for images that were read on these value ranges."""
-    first, *others = sorted(ranges) or [model.value_range]
+    first, *others = sorted(ranges)
     listed = ", ".join(f"{low:g}–{high:g}" for low, high in others)
     more = f" Some images were scaled from {listed} instead." * bool(others)
     return methods_paragraph(model, first) + more

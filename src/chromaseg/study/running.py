@@ -96,7 +96,7 @@ def _summarize(
     columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*TABLES, "objects")}
     ranges = set()
     for record in ledger.records():
-        ranges.add(tuple(record.get("value_range", usual)))
+        ranges.add(tuple(record.get("value_range", ())))
         for name in TABLES:
             columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
         columns["objects"] |= dict.fromkeys(record["object_columns"])
@@ -121,7 +121,7 @@ def _summarize(
     write_report(
         study.out / "report.html",
         study.model,
-        study_methods(study.model, ranges),
+        study_methods(study.model, ranges - {()} or {usual}),
         ledger.records(),
         len(ledger.names()),
         study.failed,

@@ -32,7 +32,7 @@ class Worker:
     ledger: Ledger
 
     def _stamp(self, entry: Input) -> list[list[int] | None]:
-        return stamp([entry.path, *self.opener.sidecars(entry)])
+        return stamp([entry.path, *self.opener.sidecars(entry), *entry.others])
 
     def sort(self, inputs: list[Input], gone: Iterable[str]) -> tuple[list[Input], dict[str, str]]:
         """Return the images to do, and why others may not be. ``gone`` have results but no image."""
@@ -43,7 +43,7 @@ class Worker:
             record, there = self.ledger.read(entry.name), entry.path.exists()
             paths = self.outputs.paths(self.ledger.out, entry.name).values()
             if record and there and record["stamp"] != (now := self._stamp(entry)):
-                what = "Its regions have" if record["stamp"][0] == now[0] else "It has"
+                what = "It has" if record["stamp"][1:3] == now[1:3] else "Its regions have"
                 refused[entry.name] = f"{what} changed since its results were written"
             elif not record and there and former and (name := former.get(likeness(entry.path))):
                 refused[entry.name] = f"It seems to be {name} under another name, which has results"
