@@ -29,6 +29,7 @@ def folder(scratch: Path) -> None:
             "÷ Pillow, one thread",
             f"÷ Pillow, {CORES} threads",
             f"÷ libspng, {CORES} threads",
+            "s with a fit and overlays",
         ],
     )
     mosaic, images = tissue(3000), scratch / "images"
@@ -62,9 +63,9 @@ def folder(scratch: Path) -> None:
             seconds(partial(decode, *how)) * count / 200
             for how in ((1, True), (CORES, True), (CORES, False))
         )
-        print_row(
-            count, f"{elapsed:.1f}", f"{peak:.0f}", *(f"{elapsed / other:.2f}" for other in alone)
-        )
+        ratios = [f"{elapsed / other:.2f}" for other in alone]
+        usual = command(images, out=scratch / "out")[0]
+        print_row(count, f"{elapsed:.1f}", f"{peak:.0f}", *ratios, f"{usual:.1f}")
 
 
 def objects(scratch: Path) -> None:
