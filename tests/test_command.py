@@ -116,7 +116,7 @@ def test_earlier_results_are_not_replaced_unasked(folder, tmp_path):
     out = tmp_path / "out"
     command("segment", folder, "--out", out, "-k", 3)
     before = contents(out)
-    assert "(k)" in command("segment", folder, "--out", out, "-k", 2, status=2)
+    assert "(k: 3)" in command("segment", folder, "--out", out, "-k", 2, status=2)
     assert "already done" in command("segment", folder, "--out", out, "-k", 3)
     assert "already exists" in command("fit", folder, "--out", out / "model.json", status=2)
     assert "metric" in command(
@@ -594,3 +594,8 @@ def test_the_report_gives_the_range_and_white_that_were_used(tmp_path):
     save(tmp_path / "plain.png", image)
     chromaseg.segment_files(tmp_path, tmp_path / "out", model=model)
     assert "scaled from 0–65535 instead" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_a_model_never_replaces_an_image(folder):
+    assert "image" in command("fit", folder, "--out", folder / "a.png", "--overwrite", status=2)
+    assert chromaseg.read(folder / "a.png").rgb

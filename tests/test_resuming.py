@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import zarr
 from oracles import BLUE, BROWN, WHITE, stripes
 
 import chromaseg
+from chromaseg.study import ledger
 
 
 @pytest.fixture
@@ -119,3 +121,58 @@ def test_a_probability_map_given_as_regions_does_not_cost_the_earlier_results(ru
     with pytest.raises(ValueError, match="whole numbers"):
         run(regions=tmp_path / "map.tif", overwrite=True)
     assert run().resumed == 2
+
+
+def test_a_second_run_at_once_is_refused(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger, "_PATIENCE", 0)
+    table = (tmp_path / "out/measurements.csv").read_bytes()
+    with ledger.Ledger(tmp_path / "out").locked(), pytest.raises(ValueError, match="Another run"):
+        run(3, overwrite=True)
+    assert (tmp_path / "out/measurements.csv").read_bytes() == table
+    assert run().resumed == 2
+
+
+def test_a_study_resumes_where_it_is_moved_but_not_on_other_images(run, tmp_path):
+    shutil.copytree(tmp_path / "in", tmp_path / "other")
+    for paths in [tmp_path / "other"], [tmp_path / "in", tmp_path / "other"]:
+        with pytest.raises(ValueError, match="different settings"):
+            chromaseg.segment_files(paths, tmp_path / "out", 2, objects=True)
+    moved = (tmp_path / "in").rename(tmp_path / "moved")
+    PIL.Image.fromarray(stripes(WHITE, BLUE)).save(extra := tmp_path / "other/c.png")
+    for paths, done in ([moved], 0), ([moved, extra], 1):
+        study = chromaseg.segment_files(paths, tmp_path / "out", 2, objects=True)
+        assert (study.resumed, study.done, study.failed) == (2, done, {})
+
+
+def test_a_changed_image_is_done_again_once_its_results_are_deleted(run, tmp_path):
+    PIL.Image.fromarray(stripes(BROWN)).save(tmp_path / "in/a.png")
+    assert "delete" in run().failed["a.png"]
+    for path in (tmp_path / "out").glob("a.png.*"):
+        path.unlink()
+    assert run().done == 1
+    assert pd.read_csv(tmp_path / "out/measurements.csv").fraction[:2].tolist() == [1, 0]
+
+
+def test_links_and_results_beside_their_images_count_once(run, tmp_path):
+    (tmp_path / "latest").symlink_to(tmp_path / "in")
+    shutil.copy(tmp_path / "out/a.png.overlay.png", tmp_path / "in")
+    assert chromaseg.segment_files(tmp_path, tmp_path / "second").done == 2
+    assert chromaseg.segment_files((tmp_path / "in").glob("*.png"), tmp_path / "third").done == 2
+
+
+def test_a_stray_record_is_named(run, tmp_path):
+    records = tmp_path / "out/.chromaseg/images"
+    (records / "._a.png.jsonl").write_bytes(b"\0\5")
+    assert run().resumed == 2
+    shutil.copy(records / "a.png.jsonl", records / "a (conflict).jsonl")
+    with pytest.raises(ValueError, match="conflict"):
+        run()
+
+
+def test_pictures_of_two_depths(tmp_path):
+    image = stripes(BROWN, WHITE, noise=2).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "12.tif", image * 16)
+    tifffile.imwrite(tmp_path / "16.tif", image * 257)
+    assert list(chromaseg.segment_files(tmp_path, tmp_path / "out", 3).flagged) == ["12.tif"]
+    pooled = chromaseg.fit([image.astype(np.uint8), image * 16], 4, value_range=(0, 4095))
+    np.testing.assert_allclose(pooled.shares, 0.25, atol=0.01)

@@ -13,7 +13,7 @@ from chromaseg.jit import Bytes, Values
 from chromaseg.labelled import Labelled
 from chromaseg.notes import unclassified_notes
 from chromaseg.pixels import NO_PIXELS, Block
-from chromaseg.ranges import beyond, evidence
+from chromaseg.ranges import beyond, evidence, too_dark
 from chromaseg.tiles import (
     CHUNK_SIDE,
     Array,
@@ -85,7 +85,8 @@ class Application:
         pixels = self.view.pixels
         if pixels.lazy or not (pixels.stated_range or self.certain):
             return ()
-        note = beyond(self.view.value_range, evidence(pixels, block))
+        found, value_range = evidence(pixels, block), self.view.value_range
+        note = beyond(value_range, found) or (pixels.color and too_dark(value_range, found))
         return (note,) if note else ()
 
     def labels(self) -> Array:

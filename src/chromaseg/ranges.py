@@ -87,12 +87,14 @@ def range_for(scale: Scale, image: Evidence) -> ValueRange:
             restated = image.extent[1] > _15_BITS[1]
         return image.stated if image.stated and restated else scale.value_range
     own = settle([image])
+    if image.stated == scale.value_range and image.stated != _FIXED.get(image.dtype):
+        return scale.value_range
     if scale.certain and (own.certain or image.stated):
         return own.value_range
     low, high = scale.value_range
     raise ValueError(
         f"The model's images are {scale.dtype} with values from {low:g} to {high:g}, and it is "
-        f"not certain what that is in this {image.dtype} image. Give its value_range=(low, high)."
+        f"not certain what that is in this {image.dtype} image. Give its value_range (--value-range)."
     )
 
 
@@ -123,4 +125,14 @@ def beyond(value_range: ValueRange, image: Evidence) -> str | None:
         f"Values run from {image.extent[0]:g} to {image.extent[1]:g}, outside the value range "
         f"{low:g} to {high:g}. They are not clipped, except where a formula cannot take negative "
         "values. Check value_range."
+    )
+
+
+def too_dark(value_range: ValueRange, image: Evidence) -> str | None:
+    """Return a note if a 16-bit picture seems to have at least four bits fewer than its range."""
+    if image.dtype != "uint16" or not image.extent or image.extent[1] > value_range[1] / 16:
+        return None
+    return (
+        f"Values reach only {image.extent[1]:g} of {value_range[1]:g}. If it has fewer bits than the "
+        "model's images, give its own value_range."
     )

@@ -10,6 +10,7 @@ import typer
 
 from chromaseg.cli import options as o
 from chromaseg.cli.console import plain_errors, report_failures, running, say, tell
+from chromaseg.files.reading import is_image
 from chromaseg.files.regions import read_label_image
 from chromaseg.files.tables import write_csv
 from chromaseg.model import Model
@@ -41,6 +42,8 @@ OutModel = Annotated[
 
 
 def _refuse_to_replace(overwrite: bool, *paths: Path) -> None:
+    for path in filter(is_image, paths):
+        raise ValueError(f"{path} is the name of an image. Give a model's, such as model.json.")
     refuse_existing(() if overwrite else paths, "Choose another name, or give --overwrite.")
 
 

@@ -102,9 +102,12 @@ Majority: TypeAlias = Annotated[
 FillHoles: TypeAlias = Annotated[
     float | None, option(CLASSES, "Fill holes up to this area: µm² if calibrated, else pixels.")
 ]
-MinSize: TypeAlias = Annotated[float | None, option(CLASSES, "Remove objects below this area.")]
+MinSize: TypeAlias = Annotated[
+    float | None, option(CLASSES, "Remove objects below this area, likewise.")
+]
 Split: TypeAlias = Annotated[
-    float | None, option(CLASSES, "Split touching objects whose centres are this far apart.")
+    float | None,
+    option(CLASSES, "Split touching objects whose centres are this far apart, in µm or pixels."),
 ]
 ObjectClasses: TypeAlias = Annotated[
     list[str] | None,
@@ -151,7 +154,9 @@ Scheduler: TypeAlias = Annotated[
     str | None,
     option(IMAGES, "Run on the dask.distributed cluster at this address.", metavar="ADDRESS"),
 ]
-Overwrite: TypeAlias = Annotated[bool, option(OUTPUT, "Replace earlier results.", "--overwrite")]
+Overwrite: TypeAlias = Annotated[
+    bool, option(OUTPUT, "Delete all earlier results, and start afresh.", "--overwrite")
+]
 
 
 def numbers(text: str, kind: type, name: str) -> list[Any]:
@@ -189,7 +194,8 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
     settings: Any = settings_from(values)
     model = load_model(values["model"]) if values.get("model") else None
     if model and settings:
-        raise ValueError(f"--model brings its own settings. Leave out: {', '.join(settings)}.")
+        typed = "preset" if values["preset"] else ", ".join(settings)
+        raise ValueError(f"--model brings its own settings. Leave out: {typed}.")
     groups: dict[str, list[int]] = {}
     for text in values["classes"] or ():
         name, equals, clusters = text.rpartition("=")

@@ -26,7 +26,7 @@ def atomic(path: FilePath) -> Iterator[Path]:
     temporary = staging / f".{uuid.uuid4().hex}.partial"
     displaced = temporary.with_suffix(".old")
     try:
-        _remove(staging)
+        remove(staging)
         staging.mkdir(parents=True, exist_ok=True)
         yield temporary
         if temporary.is_dir() and target.is_dir():
@@ -41,12 +41,12 @@ def atomic(path: FilePath) -> Iterator[Path]:
         with suppress(OSError):
             if displaced.exists() and not target.exists():
                 displaced.rename(target)
-            _remove(temporary)
-            _remove(displaced)
+            remove(temporary)
+            remove(displaced)
             staging.rmdir()
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:

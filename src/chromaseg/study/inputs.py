@@ -67,6 +67,13 @@ def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
             yield entry
 
 
+def _repeats(path: Path, found: Collection[Path]) -> bool:
+    """Whether a file is a link to another that was found, or one of that other's results."""
+    names = [path.name.removesuffix(suffix) for suffix in _OWN_OUTPUTS]
+    originals = [path.resolve(), *(path.parent / name for name in names)]
+    return any(other != path and other in found for other in originals)
+
+
 def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
     """Leave out the label images of a folder that holds images too."""
     images = (entry for entry in inputs if is_image(entry.path) and entry.path.exists())
@@ -102,7 +109,7 @@ def find_inputs(
             f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders with any of "
             f"{' '.join(SUFFIXES)}."
         )
-    others = dict(grouped(found))
+    others = dict(grouped(path for path in found if not _repeats(path, found)))
     found = {path: found[path] for path in others}
     names = inner = [path.relative_to(root).as_posix() for path, root in found.items()]
     counts = Counter(map(str.casefold, inner))

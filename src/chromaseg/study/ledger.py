@@ -5,15 +5,20 @@ import json
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chromaseg.files.atomic import atomic
+from chromaseg.files.atomic import atomic, remove
 
 Record = dict[str, Any]
 
 OVERWRITE = "Choose another output folder, or overwrite it (--overwrite)."
+
+_LOCK = "lock"
+# The seconds that a run which has just been cancelled gets to end.
+_PATIENCE = 2
 
 
 def _stamp(path: Path) -> list[int]:
@@ -65,6 +70,31 @@ class Ledger:
     def folder(self) -> Path:
         return self.out / ".chromaseg"
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out. One that never begins leaves nothing behind."""
+        from filelock import FileLock, Timeout
+
+        was_there, lock = self.out.exists(), FileLock(self.folder / _LOCK)
+        try:
+            lock.acquire(_PATIENCE)
+        except Timeout:
+            raise ValueError(
+                f"Another run is writing to {self.out}. Wait for it, or choose another output folder."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+            with suppress(OSError):
+                if not self._contents():
+                    shutil.rmtree(self.folder)
+                if not was_there:
+                    self.out.rmdir()
+
+    def _contents(self) -> list[Path]:
+        return [path for path in self.folder.iterdir() if path.name != _LOCK]
+
     def read_run(self) -> Record | None:
         path = self.folder / "run.json"
         return json.loads(path.read_bytes()) if path.exists() else None
@@ -75,7 +105,8 @@ class Ledger:
     def clear(self) -> None:
         """Forget the run. Its settings go first, so that a half-cleared folder cannot resume."""
         (self.folder / "run.json").unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for path in self._contents():
+            remove(path)
 
     def _path(self, name: str) -> Path:
         return self.folder / "images" / f"{name}.jsonl"
@@ -102,8 +133,12 @@ class Ledger:
     def read(self, name: str) -> Record | None:
         if not self._path(name).exists():
             return None
-        with self._path(name).open("rb") as file:
-            return json.loads(file.readline())
+        with self._path(name).open("rb") as file, suppress(ValueError):
+            if (record := json.loads(file.readline()))["image"] == name:
+                return record
+        raise ValueError(
+            f"{self._path(name)} is damaged, or a stray copy. Delete it and any results of that name."
+        )
 
     def names(self) -> list[str]:
         """List the images that are done."""
@@ -111,6 +146,7 @@ class Ledger:
         return sorted(
             path.relative_to(images).as_posix().removesuffix(".jsonl")
             for path in images.rglob("*.jsonl")
+            if not path.name.startswith("._")  # macOS adds these on other systems' drives.
         )
 
     def records(self) -> Iterator[Record]:

@@ -16,7 +16,7 @@ from chromaseg.pixels import checked_range
 from chromaseg.progress import report
 from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import Opener, find_inputs
+from chromaseg.study.inputs import Input, Opener, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum
 from chromaseg.study.methods import study_methods
 from chromaseg.study.one_image import Outputs
@@ -53,9 +53,8 @@ def run_study(
     overwrite: bool = False,
 ) -> Study:
     """Segment and measure every image among ``paths``, as `segment_files` describes."""
-    out = out.resolve()
-    inputs = find_inputs(paths, out, [opener.regions, opener.exclude])
-    ledger = Ledger(out)
+    ledger = Ledger(out.resolve())
+    inputs = find_inputs(paths, ledger.out, [opener.regions, opener.exclude])
     given = {
         "inputs": sorted(str(path.resolve()) for path in paths),
         **recipe.describe(),
@@ -63,16 +62,22 @@ def run_study(
         **asdict(outputs),
     }
     settings = json.loads(json.dumps(given, default=str))
-    if not overwrite and (run := ledger.read_run()):
-        model = resume(ledger, run, settings)
-    else:
-        fitted = make_way(ledger, inputs, recipe, opener, outputs, overwrite)
-        model, run = fitted.model, begin(ledger, fitted, settings)
-    if not (out / "model.json").exists():
-        model.save(out / "model.json")
-    study = Study(out, model, notes=(*run["notes"], *opener.notes(inputs)))
-    worker = Worker(model, opener, outputs, ledger)
-    gone = set(ledger.names()) - {entry.name for entry in inputs}
+    with ledger.locked():
+        if not overwrite and (run := ledger.read_run()):
+            model = resume(ledger, run, settings)
+        else:
+            fitted = make_way(ledger, inputs, recipe, opener, outputs, overwrite)
+            model, run = fitted.model, begin(ledger, fitted, settings)
+        if not (ledger.out / "model.json").exists():
+            model.save(ledger.out / "model.json")
+        study = Study(ledger.out, model, notes=(*run["notes"], *opener.notes(inputs)))
+        _do_images(Worker(model, opener, outputs, ledger), inputs, study)
+        _summarize(ledger, run, study, outputs, opener.value_range or model.value_range)
+    return study
+
+
+def _do_images(worker: Worker, inputs: list[Input], study: Study) -> None:
+    gone = set(worker.ledger.names()) - {entry.name for entry in inputs}
     waiting, study.failed = worker.sort(inputs, gone)
     study.resumed = len(inputs) - len(waiting) - len(study.failed)
     study.flagged = {name: [_GONE] for name in sorted(gone)}
@@ -84,8 +89,6 @@ def run_study(
             else:
                 study.done += 1
             report(STAGE, count, len(waiting))
-    _summarize(ledger, run, study, outputs, opener.value_range or model.value_range)
-    return study
 
 
 def _summarize(

@@ -1,11 +1,14 @@
 """Taking up an earlier run or beginning a new one, without replacing any result unasked."""
 
-import shutil
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 
+from chromaseg.files.atomic import remove
 from chromaseg.fitting import Fit
 from chromaseg.measurements.subject import region_numbers
 from chromaseg.model import Model
@@ -19,17 +22,36 @@ TABLES = ("measurements", "scores", "borders")
 SUMMARIES = (*(f"{name}.csv" for name in (*TABLES, "objects")), "report.html")
 
 
+def _agrees(name: str, earlier: Any, now: Any) -> bool:
+    """Whether a setting still holds. Files may have been added, and any path may have moved."""
+    if name == "inputs":
+        before, after = set(map(Path, earlier)), set(map(Path, now))
+        lost, added = before - after, after - before
+        # A further folder would change the names of the images.
+        return not any(map(Path.exists, lost) if lost else map(Path.is_dir, added))
+    moved = name in ("regions", "exclude") and earlier and now and not Path(earlier).exists()
+    return bool(earlier == now or moved)
+
+
 def resume(ledger: Ledger, run: Record, settings: Record) -> Model:
     """Return the model of an earlier run, if it had these settings and its tables are untouched."""
-    out = ledger.out
-    if changed := [name for name, value in settings.items() if run["settings"].get(name) != value]:
+    out, earlier = ledger.out, run["settings"]
+    if changed := [
+        name for name, now in settings.items() if not _agrees(name, earlier.get(name), now)
+    ]:
+        listed = ", ".join(f"{name}: {shorten(str(earlier.get(name)), 120)}" for name in changed)
         raise ValueError(
-            f"{out} holds a run with different settings ({', '.join(changed)}). Resume it "
-            f"with the same ones. {OVERWRITE}"
+            f"{out} holds a run with different settings ({listed}). Resume it with the same ones. "
+            f"{OVERWRITE}"
         )
     for name, expected in run["checksums"].items():
         if (out / name).exists() and checksum(out / name) != expected:
-            raise ValueError(f"{out / name} has changed since it was written. {OVERWRITE}")
+            raise ValueError(
+                f"{out / name} has changed since it was written. Rename it to keep it, and run again."
+            )
+    if earlier != settings:
+        run["settings"] = settings
+        ledger.write_run(run)
     return load_model(ledger.folder / "model.json")
 
 
@@ -67,7 +89,7 @@ def make_way(
         first_usable(inputs, partial(_try, fitted.model, opener, outputs))
     ledger.clear()
     for path in earlier:
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        remove(path)
     return fitted
 
 

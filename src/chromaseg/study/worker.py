@@ -42,16 +42,20 @@ class Worker:
         for entry in inputs:
             record, there = self.ledger.read(entry.name), entry.path.exists()
             paths = self.outputs.paths(self.ledger.out, entry.name).values()
-            if record and there and record["stamp"] != (now := self._stamp(entry)):
+            kept = [path.exists() for path in paths]
+            if record and there and any(kept) and record["stamp"] != (now := self._stamp(entry)):
                 what = "It has" if record["stamp"][1:3] == now[1:3] else "Its regions have"
-                refused[entry.name] = f"{what} changed since its results were written"
+                refused[entry.name] = (
+                    f"{what} changed since its results were written, and they are kept. To do it "
+                    "again, delete its files among them."
+                )
             elif not record and there and former and (name := former.get(likeness(entry.path))):
-                refused[entry.name] = f"It seems to be {name} under another name, which has results"
-            elif not record or not all(path.exists() for path in paths):
+                refused[entry.name] = (
+                    f"It seems to be {name} under another name, whose results are kept. {OVERWRITE}"
+                )
+            elif not record or not all(kept):
                 waiting.append(entry)
-        return waiting, {
-            name: f"{why}, and they are kept. {OVERWRITE}" for name, why in refused.items()
-        }
+        return waiting, refused
 
     @contextmanager
     def _paths(self, name: str) -> Iterator[dict[str, Path]]:
