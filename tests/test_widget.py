@@ -14,7 +14,7 @@ import pytest
 import tifffile
 from dock import IMAGE, cells, run
 from oracles import BLUE, BROWN, WHITE, stripes
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QLocale, Qt
 from qtpy.QtWidgets import QApplication
 
 import chromaseg
@@ -476,3 +476,49 @@ def test_copying_a_table_gives_a_spreadsheet_its_selected_rows_unrounded(viewer,
     assert copied(widget.measure.table)["class"].tolist() == ['\'=A1\t"x"']
     assert copied(widget.classes.table).ignore.tolist() == [False, False, True]
     assert copied(widget.main.scores)["MSE ↓"][0] == pytest.approx(widget.result.scores.mse)
+
+
+@pytest.mark.parametrize("locale", ["en_US", "de_DE"])
+@pytest.mark.parametrize("typed", ["0,25", "0.25", ",25"])
+def test_a_size_can_be_typed_with_either_decimal_sign(viewer, widget, qtbot, locale, typed):
+    viewer.add_image(IMAGE, rgb=True)
+    field = widget.inputs.pixel_size.native
+    field.setLocale(QLocale(locale))
+    field.lineEdit().deselect()
+    qtbot.keyClicks(field, typed)
+    qtbot.keyClick(field, Qt.Key.Key_Return)
+    assert field.value() == 0.25
+
+
+def test_a_size_that_is_being_typed_outlives_the_job_before(viewer, widget, qtbot):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.refine.fill_holes.value, field = 8, widget.refine.min_size.native
+    qtbot.keyClicks(field, "2")
+    widget.wait()
+    qtbot.keyClicks(field, "5")
+    qtbot.keyClick(field, Qt.Key.Key_Return)
+    widget.wait()
+    assert (widget.result.model.cleanup.fill_holes, widget.result.model.cleanup.min_size) == (8, 25)
+
+
+def test_a_folder_model_outlives_a_repeated_fit_and_a_slip(viewer, widget, tmp_path):
+    PIL.Image.fromarray(IMAGE).save(tmp_path / "a.png")
+    viewer.add_image(IMAGE[::2, :40], rgb=True)
+    widget.study.images.value, widget.study.out.value = tmp_path, tmp_path / "out"
+    widget.study.fit_folder()
+    widget.wait()
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    widget.study.fit_folder()
+    with pytest.raises(ValueError, match="on its way"):
+        widget.study.run_folder()
+    widget.wait()
+    named = widget.result.model
+    assert named.class_names[0] == "DAB"
+    run(widget), run(widget)
+    assert widget.result.model.class_names[0] == "cluster 1"
+    widget.classes.undo_button.native.click()
+    widget.wait()
+    assert widget.result.model is named
+    assert not widget.classes.undo_button.enabled

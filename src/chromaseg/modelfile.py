@@ -167,7 +167,7 @@ def load_model(path: FilePath) -> Model:
             f"{path} is damaged or is not a model: it is not valid JSON ({error})."
         ) from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ValueError(f"{path} is not a chromaseg model. Choose a file that Model.save wrote.")
+        raise ValueError(f"{path} is not a chromaseg model. Choose a saved one.")
     if isinstance(version := document.get("version"), int) and version > VERSION:
         raise ValueError(
             f"{path} has format version {version}, which is newer than version {VERSION} that "

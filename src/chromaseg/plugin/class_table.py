@@ -41,7 +41,10 @@ class ClassTable:
             self._merge_selected,
         )
         self.undo_button = button(
-            workspace, "Undo", "Undo the last change of classes or clean-up.", workspace.undo
+            workspace,
+            "Undo",
+            "Undo the last change of classes or clean-up, or bring back the model before.",
+            workspace.undo,
         )
         self.table.itemChanged.connect(self._typed, Qt.ConnectionType.QueuedConnection)
         self.table.cellDoubleClicked.connect(self._pick_color)
@@ -105,7 +108,9 @@ class ClassTable:
 
     def _enable(self) -> None:
         self.merge_button.enabled = len(self._selected()) > 1
-        self.undo_button.enabled = bool(self.workspace.history)
+        self.undo_button.enabled = bool(
+            self.workspace.run and (self.workspace.history or self.workspace.replaced)
+        )
 
     def _typed(self) -> None:
         """Apply whichever name or tick differs from the model."""

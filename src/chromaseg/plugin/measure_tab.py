@@ -23,7 +23,7 @@ from chromaseg.jit import Values
 from chromaseg.measurements.areas import area_rows
 from chromaseg.measurements.objects import add_counts, find_objects
 from chromaseg.measurements.overview import overview_of
-from chromaseg.measurements.subject import Subject
+from chromaseg.measurements.subject import WHOLE_IMAGE, Subject
 from chromaseg.measurements.tables import border_rows
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.output import object_features
@@ -266,6 +266,7 @@ class MeasureTab:
         names += [name for name in whole if name not in names]
         self.table.setRowCount(0)
         set_columns(self.table, names)
+        self.table.setColumnHidden(0, set(whole.get("region", ())) == {WHOLE_IMAGE})
         shown = whole[names][:_SHOWN_ROWS].itertuples(index=False)
         set_cells(self.table, [[Cell(value) for value in values] for values in shown])
         more = (

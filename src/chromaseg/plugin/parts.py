@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
-from qtpy.QtCore import QEvent, QObject, QSize, Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
-    QAbstractSpinBox,
-    QComboBox,
     QFileDialog,
     QHBoxLayout,
     QLabel,
@@ -150,22 +148,6 @@ def page(*parts: Part, stretch: bool = True) -> QScrollArea:
     area.setWidgetResizable(True)
     area.setFrameShape(QScrollArea.Shape.NoFrame)
     return area
-
-
-class _WheelGuard(QObject):
-    def eventFilter(self, field: Any, event: Any) -> bool:
-        passed_on = event.type() == QEvent.Type.Wheel and not field.hasFocus()
-        if passed_on:
-            event.ignore()
-        return passed_on
-
-
-def scroll_past_fields(dock: QWidget) -> None:
-    """Let the wheel scroll a page, and change only a field that has been clicked."""
-    guard = _WheelGuard(dock)
-    for field in (*dock.findChildren(QComboBox), *dock.findChildren(QAbstractSpinBox)):
-        field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        field.installEventFilter(guard)
 
 
 def text(content: str = "") -> QLabel:

@@ -99,10 +99,13 @@ class RefineTab:
             self.target.value = chosen
             unit, power = self._unit(), "³" if run.result.pixels.spatial_ndim == 3 else "²"
             area = unit if unit == PIXELS else unit + power
+            # Setting a field, even to what it has, would erase what is being typed in it.
             for name, field in self._sizes.items():
-                field.value = getattr(model.cleanup, name)
+                if field.value != (value := getattr(model.cleanup, name)):
+                    field.value = value
             for field, suffix in (self.fill_holes, area), (self.min_size, area), (self.split, unit):
-                field.native.setSuffix(f" {suffix}")
+                if field.native.suffix() != f" {suffix}":
+                    field.native.setSuffix(f" {suffix}")
             self._filling = False
         self.draw()
 

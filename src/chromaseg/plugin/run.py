@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.jit import Bytes, Values
 from chromaseg.labelled import Labelled
 from chromaseg.measurements.areas import Areas, area_rows
 from chromaseg.measurements.overview import Overview, overview_of
 from chromaseg.measurements.subject import WHOLE_IMAGE, Row, Subject, class_labels, subject_of
+from chromaseg.model import Model
 from chromaseg.pixels import Pixels, as_pixels
 from chromaseg.plugin.output import label_levels
 from chromaseg.plugin.painting import paint_in, painted_over
@@ -114,6 +117,12 @@ def with_overview(run: Run) -> Iterator[Run]:
         yield replace(
             run, overview=overview, counted_print=run.unpainted_print, image_print=image_print
         )
+
+
+def same_fit(one: Model, other: Model) -> bool:
+    """Whether two models differ at most in their classes and clean-up."""
+    alike = (one.settings, one.scale, one.spacing) == (other.settings, other.scale, other.spacing)
+    return alike and np.array_equal(one.points, other.points)
 
 
 def title_of(run: Run) -> str:

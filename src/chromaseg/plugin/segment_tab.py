@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from magicgui.widgets import CheckBox
 from napari.layers import Labels
 from qtpy.QtCore import QTimer
@@ -15,7 +14,7 @@ from chromaseg.plugin.class_table import ClassTable
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import attempt, button, choice, page, row
 from chromaseg.plugin.regions import labels_on
-from chromaseg.plugin.run import Input
+from chromaseg.plugin.run import Input, same_fit
 from chromaseg.plugin.scripting import Origin, as_python
 from chromaseg.plugin.settings_panel import SettingsPanel
 from chromaseg.plugin.tables import Cell, table
@@ -33,12 +32,7 @@ def _segment(given: Input, options: Any, earlier: Model | None) -> Result:
     options = dict(options)
     pixels = given.pixels(options.pop("value_range", None))
     result = result_of(fit_sources([pixels], options.pop("k"), options), pixels)
-    return result.with_model(earlier) if earlier and _same_fit(result.model, earlier) else result
-
-
-def _same_fit(one: Model, other: Model) -> bool:
-    alike = (one.settings, one.scale, one.spacing) == (other.settings, other.scale, other.spacing)
-    return alike and np.array_equal(one.points, other.points)
+    return result.with_model(earlier) if earlier and same_fit(result.model, earlier) else result
 
 
 class SegmentTab:
@@ -91,8 +85,8 @@ class SegmentTab:
             stretch=False,
         )
         layout = self.native.widget().layout()  # type: ignore[union-attr]
-        layout.setStretch(2, 3)
-        layout.setStretch(4, 2)
+        layout.setStretch(2, 2)
+        layout.setStretch(4, 1)
 
         self._delay = QTimer(self.native)
         self._delay.setSingleShot(True)

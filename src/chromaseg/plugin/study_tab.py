@@ -17,9 +17,10 @@ from chromaseg.model import Model
 from chromaseg.modelfile import load_model
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.parts import ask_to_save, button, form, page, row, text
+from chromaseg.plugin.run import same_fit
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.settings_panel import SettingsPanel
-from chromaseg.plugin.workspace import Workspace
+from chromaseg.plugin.workspace import ON_ITS_WAY, Workspace
 from chromaseg.study.inputs import Opener, find_inputs
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.running import Study, segment_files
@@ -175,7 +176,9 @@ class StudyTab:
                 *_listed(failed),
             )
             self.outcome.setText("\n".join(lines))
-            self._adopt(fit.model, Origin(elsewhere=True))
+            earlier = self.workspace.model
+            model = earlier if earlier and same_fit(fit.model, earlier) else fit.model
+            self._adopt(model, Origin(elsewhere=True))
 
         self.workspace.runner.start(
             "fitting",
@@ -188,6 +191,8 @@ class StudyTab:
             raise ValueError("Choose the folder for the results.")
         if self.workspace.runner.running("folder"):
             raise ValueError("A folder is already running. Wait for it, or cancel it.")
+        if self.workspace.runner.running("fitting") or self.workspace.awaits_model:
+            raise ValueError(ON_ITS_WAY)
         work = partial(
             segment_files,
             self._images(),

@@ -14,9 +14,10 @@ from chromaseg.measurements.overview import overview_of
 from chromaseg.measurements.subject import subject_of
 from chromaseg.parallel import alone
 from chromaseg.plugin.compare_tab import CompareTab
+from chromaseg.plugin.fields import guard_fields
 from chromaseg.plugin.input_panel import InputPanel
 from chromaseg.plugin.measure_tab import MeasureTab
-from chromaseg.plugin.parts import attempt, row, scroll_past_fields, text
+from chromaseg.plugin.parts import attempt, row, text
 from chromaseg.plugin.refine_tab import RefineTab
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.scripting import Origin
@@ -136,7 +137,7 @@ class SegmentationWidget(Container[Widget]):
             application.aboutToQuit.connect(self.runner.cancel)
         self._refresh()
         self._take_up()
-        scroll_past_fields(self.native)
+        guard_fields(self.native)
         threading.Thread(target=alone, args=(_warm_up, 128), name="chromaseg-warm-up").start()
 
     @property

@@ -22,7 +22,15 @@ from chromaseg.plugin.output import (
     restyle,
     set_alone,
 )
-from chromaseg.plugin.run import Input, Run, description_of, new_run, title_of, with_overview
+from chromaseg.plugin.run import (
+    Input,
+    Run,
+    description_of,
+    new_run,
+    same_fit,
+    title_of,
+    with_overview,
+)
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.source import Layer, Source, levels_of
@@ -31,6 +39,7 @@ from chromaseg.scores import scores_from
 from chromaseg.tiles import Array, whole
 
 LABELLING = "labelling"
+ON_ITS_WAY = "Another result is on its way. Wait for it, or cancel it."
 
 
 class Workspace:
@@ -53,6 +62,8 @@ class Workspace:
         self.layer: Layer | None = None
         self.colors: Colors = "distinct"
         self.history: list[Model] = []
+        self.replaced: tuple[Model, Origin] | None = None
+        """The last model with work in it that another has taken the place of."""
         self.entered_range: Callable[[], ValueRange | None] = lambda: None
         self._pending: Source | None = None
         self._awaited: Literal["model", "labels"] | None = None
@@ -69,6 +80,10 @@ class Workspace:
         if self.model is None:
             raise ValueError("Segment an image, or load a model, first.")
         return self.model
+
+    @property
+    def awaits_model(self) -> bool:
+        return self.runner.running(LABELLING) and self._awaited == "model"
 
     def shows(self, image: Layer | None) -> bool:
         """Whether the current result is of this image layer."""
@@ -101,8 +116,8 @@ class Workspace:
     def edit(self, model: Model, undoing: bool = False) -> None:
         """Change the classes or the clean-up of the current result."""
         run = self.current()
-        if self.runner.running(LABELLING) and self._awaited == "model":
-            raise ValueError("Another result is on its way. Wait for it, or cancel it.")
+        if self.awaits_model:
+            raise ValueError(ON_ITS_WAY)
         model.plan(run.result.pixels)
         if undoing:
             self.history.pop()
@@ -157,6 +172,9 @@ class Workspace:
     def undo(self) -> None:
         if self.history:
             self.edit(self.history[-1], undoing=True)
+        elif self.replaced:
+            model, origin = self.replaced
+            self.apply(self.current().given, model, Origin(file=origin.file, elsewhere=True))
 
     def cancel(self) -> None:
         """Stop all work, and go back to the model that the layer shows."""
@@ -290,6 +308,7 @@ class Workspace:
             elif self.layer is not None:
                 restyle(self.layer, run.given.source, model, self.colors)
             if not before or model.points is not before.result.model.points:
+                self._note_replaced(model)
                 self.history = []
             self.said.emit(" ".join([*run.result.notes, description_of(run)]), False)
         self.run, self.model, self.origin = run, model, run.origin
@@ -302,6 +321,14 @@ class Workspace:
                 self.scored.emit(title_of(run), scores_from(run.overview.summary))
             self.follow_painting()
         self.changed.emit()
+
+    def _note_replaced(self, new: Model) -> None:
+        if self.replaced and self.replaced[0] is new:
+            self.replaced = None
+        elif (
+            self.model and not same_fit(self.model, new) and (self.history or self.origin.elsewhere)
+        ):
+            self.replaced = self.model, self.origin
 
     def _show_areas(self) -> None:
         if self.layer is not None:
