@@ -133,11 +133,15 @@ def test_a_second_run_at_once_is_refused(run, tmp_path, monkeypatch):
 
 
 def test_a_study_resumes_where_it_is_moved_but_not_on_other_images(run, tmp_path):
-    shutil.copytree(tmp_path / "in", tmp_path / "other")
-    for paths in [tmp_path / "other"], [tmp_path / "in", tmp_path / "other"]:
+    shutil.copytree(tmp_path / "in", tmp_path / "other", copy_function=shutil.copy)
+    moved = (tmp_path / "in").rename(tmp_path / "moved")
+    for paths in (
+        [tmp_path / "other"],
+        [moved, tmp_path / "other"],
+        [moved, tmp_path / "other/a.png"],
+    ):
         with pytest.raises(ValueError, match="different settings"):
             chromaseg.segment_files(paths, tmp_path / "out", 2, objects=True)
-    moved = (tmp_path / "in").rename(tmp_path / "moved")
     PIL.Image.fromarray(stripes(WHITE, BLUE)).save(extra := tmp_path / "other/c.png")
     for paths, done in ([moved], 0), ([moved, extra], 1):
         study = chromaseg.segment_files(paths, tmp_path / "out", 2, objects=True)
@@ -145,11 +149,17 @@ def test_a_study_resumes_where_it_is_moved_but_not_on_other_images(run, tmp_path
 
 
 def test_a_changed_image_is_done_again_once_its_results_are_deleted(run, tmp_path):
+    def stop(stage, done, total):
+        if stage == "Writing the report":
+            raise KeyboardInterrupt
+
     PIL.Image.fromarray(stripes(BROWN)).save(tmp_path / "in/a.png")
     assert "delete" in run().failed["a.png"]
     for path in (tmp_path / "out").glob("a.png.*"):
         path.unlink()
-    assert run().done == 1
+    with pytest.raises(KeyboardInterrupt), chromaseg.watch(stop):
+        run()
+    assert run().resumed == 2
     assert pd.read_csv(tmp_path / "out/measurements.csv").fraction[:2].tolist() == [1, 0]
 
 

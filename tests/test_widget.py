@@ -496,10 +496,13 @@ def test_a_size_that_is_being_typed_outlives_the_job_before(viewer, widget, qtbo
     widget.refine.fill_holes.value, field = 8, widget.refine.min_size.native
     qtbot.keyClicks(field, "2")
     widget.wait()
-    qtbot.keyClicks(field, "5")
+    qtbot.keyClicks(field, ",500")
     qtbot.keyClick(field, Qt.Key.Key_Return)
     widget.wait()
-    assert (widget.result.model.cleanup.fill_holes, widget.result.model.cleanup.min_size) == (8, 25)
+    assert (widget.result.model.cleanup.fill_holes, widget.result.model.cleanup.min_size) == (
+        8,
+        2500,
+    )
 
 
 def test_a_folder_model_outlives_a_repeated_fit_and_a_slip(viewer, widget, tmp_path):

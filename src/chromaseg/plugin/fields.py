@@ -1,25 +1,44 @@
 """How the dock's fields take the wheel and the keyboard."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
-from qtpy.QtCore import QEvent, QLocale, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, QRegularExpression, Qt
+from qtpy.QtGui import QKeySequence, QRegularExpressionValidator
 from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QDoubleSpinBox, QWidget
+
+
+def _commit(field: Any) -> None:
+    """Take a comma or a point as the decimal sign. Qt would drop one of them, and make 25 of 0,25."""
+    text, group = field.cleanText(), "." if field.locale().decimalPoint() == "," else ","
+    if field.decimals() < 3 and re.fullmatch(rf"[1-9]\d{{0,2}}([{group}]\d{{3}})+([.,]\d*)?", text):
+        text = text.replace(group, "")
+    with suppress(ValueError):  # Qt then puts the old value back.
+        field.setValue(float(text.replace(",", ".")))
+
+
+def _enters_number(key: Any) -> bool:
+    return bool(re.fullmatch(r"[\d.,]", key.text()) or key.matches(QKeySequence.StandardKey.Paste))
 
 
 class _Guard(QObject):
     def eventFilter(self, field: Any, event: Any) -> bool:
-        if event.type() == QEvent.Type.Wheel and not field.hasFocus():
+        if (kind := event.type()) == QEvent.Type.Wheel and not field.hasFocus():
             event.ignore()
             return True
-        if event.type() != QEvent.Type.KeyPress or not isinstance(field, QDoubleSpinBox):
+        if not isinstance(field, QDoubleSpinBox):
             return False
-        point = event.text() in (".", ",")
-        if (point or event.text().isdecimal()) and field.text() == field.specialValueText():
-            field.selectAll()
-        if point:  # Qt would drop the other sign as a separator of thousands, and make 25 of 0,25.
+        key = kind == QEvent.Type.KeyPress
+        if kind == QEvent.Type.FocusOut or (
+            key and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        ):
             line: Any = field.lineEdit()
-            line.insert(field.locale().decimalPoint())
-        return point
+            if line.isModified():
+                _commit(field)
+        elif key and field.text() == field.specialValueText() and _enters_number(event):
+            field.selectAll()
+        return False
 
 
 def guard_fields(dock: QWidget) -> None:
@@ -28,6 +47,7 @@ def guard_fields(dock: QWidget) -> None:
     for field in (*dock.findChildren(QComboBox), *dock.findChildren(QAbstractSpinBox)):
         field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         field.installEventFilter(guard)
-        locale = field.locale()
-        locale.setNumberOptions(locale.numberOptions() | QLocale.NumberOption.RejectGroupSeparator)
-        field.setLocale(locale)
+    for box in dock.findChildren(QDoubleSpinBox):
+        line: Any = box.lineEdit()
+        line.setValidator(QRegularExpressionValidator(QRegularExpression(".*"), box))
+        box.setKeyboardTracking(False)

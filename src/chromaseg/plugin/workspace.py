@@ -27,7 +27,6 @@ from chromaseg.plugin.run import (
     Run,
     description_of,
     new_run,
-    same_fit,
     title_of,
     with_overview,
 )
@@ -62,8 +61,8 @@ class Workspace:
         self.layer: Layer | None = None
         self.colors: Colors = "distinct"
         self.history: list[Model] = []
-        self.replaced: tuple[Model, Origin] | None = None
-        """The last model with work in it that another has taken the place of."""
+        self.replaced: Run | None = None
+        """The last run with work in its model that another model has taken the place of."""
         self.entered_range: Callable[[], ValueRange | None] = lambda: None
         self._pending: Source | None = None
         self._awaited: Literal["model", "labels"] | None = None
@@ -172,9 +171,9 @@ class Workspace:
     def undo(self) -> None:
         if self.history:
             self.edit(self.history[-1], undoing=True)
-        elif self.replaced:
-            model, origin = self.replaced
-            self.apply(self.current().given, model, Origin(file=origin.file, elsewhere=True))
+        elif run := self.replaced:
+            # Its file may have been saved over since.
+            self.make(run.given, replace(run.origin, file=None), lambda: run.result)
 
     def cancel(self) -> None:
         """Stop all work, and go back to the model that the layer shows."""
@@ -224,6 +223,8 @@ class Workspace:
             self.runner.cancel(LABELLING)
             self._pending = None
             self._afterwards.clear()
+        if self.replaced and (layer in self.replaced.given.source.layers or self.shows(layer)):
+            self.replaced = None
         if layer is self.layer:
             self.layer = None
         if self.shows(layer):
@@ -308,7 +309,7 @@ class Workspace:
             elif self.layer is not None:
                 restyle(self.layer, run.given.source, model, self.colors)
             if not before or model.points is not before.result.model.points:
-                self._note_replaced(model)
+                self._note_replaced(run)
                 self.history = []
             self.said.emit(" ".join([*run.result.notes, description_of(run)]), False)
         self.run, self.model, self.origin = run, model, run.origin
@@ -322,13 +323,11 @@ class Workspace:
             self.follow_painting()
         self.changed.emit()
 
-    def _note_replaced(self, new: Model) -> None:
-        if self.replaced and self.replaced[0] is new:
+    def _note_replaced(self, new: Run) -> None:
+        if self.replaced and self.replaced.result is new.result:
             self.replaced = None
-        elif (
-            self.model and not same_fit(self.model, new) and (self.history or self.origin.elsewhere)
-        ):
-            self.replaced = self.model, self.origin
+        elif self.history or self.origin.elsewhere:
+            self.replaced = self.run
 
     def _show_areas(self) -> None:
         if self.layer is not None:

@@ -174,6 +174,10 @@ class Opener:
         """Return the files of an image's regions and of its exclusions."""
         return [sidecar(self.regions, entry), sidecar(self.exclude, entry)]
 
+    def files(self, entry: Input) -> list[Path | None]:
+        """Return all that an image's results depend on: it, its `sidecars`, and its further files."""
+        return [entry.path, *self.sidecars(entry), *entry.others]
+
     def notes(self, inputs: Sequence[Input]) -> tuple[str, ...]:
         """Return a note if the exclusions go with none of the images."""
         if not self.exclude or any(sidecar(self.exclude, entry) for entry in inputs):

@@ -75,13 +75,15 @@ class Ledger:
         """Keep other runs out. One that never begins leaves nothing behind."""
         from filelock import FileLock, Timeout
 
-        was_there, lock = self.out.exists(), FileLock(self.folder / _LOCK)
+        was_there, lock = self.out.exists(), FileLock(self.folder / _LOCK, mode=0o666)
         try:
             lock.acquire(_PATIENCE)
         except Timeout:
             raise ValueError(
                 f"Another run is writing to {self.out}. Wait for it, or choose another output folder."
             ) from None
+        except OSError:
+            pass  # Nothing can be written, which a finished study does not need.
         try:
             yield
         finally:

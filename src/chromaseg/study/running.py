@@ -1,6 +1,7 @@
 """Running a study: fit or load one model, do each image once, and resume where a run stopped."""
 
 import json
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -64,7 +65,7 @@ def run_study(
     settings = json.loads(json.dumps(given, default=str))
     with ledger.locked():
         if not overwrite and (run := ledger.read_run()):
-            model = resume(ledger, run, settings)
+            model = resume(ledger, run, settings, inputs, opener)
         else:
             fitted = make_way(ledger, inputs, recipe, opener, outputs, overwrite)
             model, run = fitted.model, begin(ledger, fitted, settings)
@@ -97,15 +98,16 @@ def _summarize(
     """Write the tables and the report from the records."""
     report("Writing the report")
     columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*TABLES, "objects")}
-    ranges = set()
+    ranges, stamps = set(), 0
     for record in ledger.records():
+        stamps = zlib.crc32(str(record["stamp"]).encode(), stamps)
         ranges.add(tuple(record.get("value_range", ())))
         for name in TABLES:
             columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
         columns["objects"] |= dict.fromkeys(record["object_columns"])
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
-    reported = [len(ledger.names()), study.flagged, study.failed]
+    reported = [stamps, study.flagged, study.failed]
     intact = "report.html" in run["checksums"] and all(
         (study.out / name).exists() for name in run["checksums"]
     )

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from textwrap import shorten
-from typing import Any
 
 import numpy as np
 
@@ -14,31 +12,35 @@ from chromaseg.measurements.subject import region_numbers
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model
 from chromaseg.study.inputs import Input, Opener, first_usable
-from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
+from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing, stamp
 from chromaseg.study.one_image import Outputs, bound
 from chromaseg.study.recipe import Recipe
 
 TABLES = ("measurements", "scores", "borders")
 SUMMARIES = (*(f"{name}.csv" for name in (*TABLES, "objects")), "report.html")
+_PATHS = ("inputs", "regions", "exclude")
 
 
-def _agrees(name: str, earlier: Any, now: Any) -> bool:
-    """Whether a setting still holds. Files may have been added, and any path may have moved."""
-    if name == "inputs":
-        before, after = set(map(Path, earlier)), set(map(Path, now))
-        lost, added = before - after, after - before
-        # A further folder would change the names of the images.
-        return not any(map(Path.exists, lost) if lost else map(Path.is_dir, added))
-    moved = name in ("regions", "exclude") and earlier and now and not Path(earlier).exists()
-    return bool(earlier == now or moved)
+def _knows(ledger: Ledger, inputs: Sequence[Input], opener: Opener) -> bool:
+    """Whether some images are done, and all of those are among the inputs, unchanged."""
+    named, records = {entry.name: entry for entry in inputs}, ledger.records()
+    found = [
+        (entry := named.get(record["image"])) is not None
+        and entry.path.exists()
+        and record["stamp"] == stamp(opener.files(entry))
+        for record in records
+    ]
+    return bool(found) and all(found)
 
 
-def resume(ledger: Ledger, run: Record, settings: Record) -> Model:
+def resume(
+    ledger: Ledger, run: Record, settings: Record, inputs: Sequence[Input], opener: Opener
+) -> Model:
     """Return the model of an earlier run, if it had these settings and its tables are untouched."""
     out, earlier = ledger.out, run["settings"]
-    if changed := [
-        name for name, now in settings.items() if not _agrees(name, earlier.get(name), now)
-    ]:
+    changed = [name for name, value in settings.items() if earlier.get(name) != value]
+    moved = all(name in _PATHS and earlier[name] and settings[name] for name in changed)
+    if changed and not (moved and _knows(ledger, inputs, opener)):
         listed = ", ".join(f"{name}: {shorten(str(earlier.get(name)), 120)}" for name in changed)
         raise ValueError(
             f"{out} holds a run with different settings ({listed}). Resume it with the same ones. "
@@ -49,7 +51,7 @@ def resume(ledger: Ledger, run: Record, settings: Record) -> Model:
             raise ValueError(
                 f"{out / name} has changed since it was written. Rename it to keep it, and run again."
             )
-    if earlier != settings:
+    if changed:
         run["settings"] = settings
         ledger.write_run(run)
     return load_model(ledger.folder / "model.json")

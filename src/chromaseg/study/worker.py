@@ -32,7 +32,7 @@ class Worker:
     ledger: Ledger
 
     def _stamp(self, entry: Input) -> list[list[int] | None]:
-        return stamp([entry.path, *self.opener.sidecars(entry), *entry.others])
+        return stamp(self.opener.files(entry))
 
     def sort(self, inputs: list[Input], gone: Iterable[str]) -> tuple[list[Input], dict[str, str]]:
         """Return the images to do, and why others may not be. ``gone`` have results but no image."""
