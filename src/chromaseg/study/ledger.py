@@ -83,7 +83,8 @@ class Ledger:
                 f"Another run is writing to {self.out}. Wait for it, or choose another output folder."
             ) from None
         except OSError:
-            pass  # Nothing can be written, which a finished study does not need.
+            if not self.read_run():  # A finished study need not be writable.
+                raise
         try:
             yield
         finally:
