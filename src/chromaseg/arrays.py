@@ -27,11 +27,6 @@ def without_names(array: Any) -> Any:
 
 
 def _unwrapped(given: Any, name: str) -> Array:
-    if (
-        getattr(given, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
-        and name == "image"
-    ):
-        raise ValueError('The values of this Pillow image are not colours. Use .convert("RGB").')
     array = without_names(given)
     if hasattr(getattr(array, "dtype", None), "numpy_dtype"):  # As in tensorstore.
         return Windowed(tuple(array.shape), array.dtype.numpy_dtype, partial(read_window, array))
@@ -49,6 +44,8 @@ def _unwrapped(given: Any, name: str) -> Array:
 def as_image(given: Any) -> Image:
     """Return an `Image` whose data is a numpy array or a lazy one."""
     image = given if isinstance(given, Image) else Image(given)
+    if getattr(image.data, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV"):
+        raise ValueError('The values of this Pillow image are not colours. Use .convert("RGB").')
     if (data := _unwrapped(image.data, "image")) is image.data:
         return image
     return replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from chromaseg.parallel import stream
 from chromaseg.pixels import Block, Pixels
 from chromaseg.ranges import evidence, is_full_scale, settle
 from chromaseg.tiles import Array, Window, is_lazy, narrowed, read_window, tile_grid, whole
-from chromaseg.view import View, crop
+from chromaseg.view import crop, raw_for_fit
 
 R = TypeVar("R")
 
@@ -75,16 +75,17 @@ def _read_given(pixels: Pixels, labels: Array, window: Window) -> tuple[Block, V
 
 def _range_of(pixels: Pixels, labels: Array) -> ValueRange:
     """Unlabelled pixels show the depth of an image whose labelled ones are dark, but set no other range."""
-    block = cache(lambda: View(pixels).read_for_fit()[0].raw)
-    every = settle([evidence(pixels, block)])
-    if is_lazy(labels):
-        return every.value_range
-    own = settle([evidence(pixels, lambda: View(pixels.masked(labels)).read_for_fit()[0].raw)])
-    if own != every and not own.certain and is_full_scale(every.value_range):
-        values, valid = block().values[..., : pixels.channels], block().valid
-        brighter = (values > own.value_range[1]) & (values < block().extent[1])
+    counted = pixels if is_lazy(labels) else pixels.masked(labels)
+    own = settle([evidence(pixels, partial(raw_for_fit, counted))])
+    if own.certain or is_lazy(labels):
+        return own.value_range
+    block = raw_for_fit(pixels)
+    every = settle([evidence(pixels, lambda: block)])
+    if own != every and is_full_scale(every.value_range):
+        values = block.values[..., : pixels.channels]
+        brighter = (values > own.value_range[1]) & (values < block.extent[1])
         # Unless all that is brighter has one value, and so stands for no data.
-        if (brighter if valid is None else brighter[valid]).any():
+        if (brighter if block.valid is None else brighter[block.valid]).any():
             return every.value_range
     return own.value_range
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -22,7 +22,7 @@ from chromaseg.ranges import Scale, applied_range
 from chromaseg.settings import Settings
 from chromaseg.space import Space
 from chromaseg.tiles import Array
-from chromaseg.view import View, zoom_between
+from chromaseg.view import View, raw_for_fit, zoom_between
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -230,7 +230,7 @@ class Model:
 
     def range_of(self, pixels: Pixels) -> ValueRange:
         """Return the value range that an image is read with under this model."""
-        return applied_range(self.scale, pixels, lambda: View(pixels).read_for_fit()[0].raw)
+        return applied_range(self.scale, pixels, partial(raw_for_fit, pixels))
 
     def bind(
         self, pixels: Pixels, value_range: ValueRange | None = None, unclassified: bool = True

@@ -80,15 +80,16 @@ def settle(images: Sequence[Evidence]) -> Scale:
 
 def range_for(scale: Scale, image: Evidence) -> ValueRange:
     """Return the range of an image that puts it on the same footing as a model's images."""
+    unusual = image.stated != _FIXED.get(image.dtype)
     if image.dtype == scale.dtype:
-        restated = image.stated and scale.certain and image.stated != _FIXED.get(image.dtype)
+        restated = scale.certain and unusual
         # A file is taken for 16 bits from values that 15 bits may hold just as well.
         if (image.stated, scale.value_range) == ((0, 65535), _15_BITS) and image.extent:
             restated = image.extent[1] > _15_BITS[1]
         return image.stated if image.stated and restated else scale.value_range
-    own = settle([image])
-    if image.stated == scale.value_range and image.stated != _FIXED.get(image.dtype):
+    if unusual and image.stated == scale.value_range:
         return scale.value_range
+    own = settle([image])
     if scale.certain and (own.certain or image.stated):
         return own.value_range
     low, high = scale.value_range

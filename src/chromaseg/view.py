@@ -119,5 +119,10 @@ class View:
         return _join_seen([seen[index] for index in range(len(windows))]), weight
 
 
+def raw_for_fit(pixels: Pixels) -> Block:
+    """Return the stored pixels that show an image's value range."""
+    return View(pixels).read_for_fit()[0].raw
+
+
 def _read_all(view: View, groups: list[list[Window]]) -> list[Seen]:
     return [seen for windows in groups for seen in view.read_together(windows)]

@@ -68,9 +68,9 @@ def _dpi(picture: PIL.Image.Image, exif: PIL.Image.Exif) -> tuple[float, float]:
     x, y = exif.get(ExifTags.Base.XResolution, 0), exif.get(ExifTags.Base.YResolution, 0)
     # Where a JPEG has its resolution in EXIF alone, Pillow takes that of X for both axes.
     from_exif = picture.format == "JPEG" and not picture.info.get("jfif_unit")
-    return across, down * y / x if from_exif and across == down and float(x) > 0 < float(
-        y
-    ) else down
+    if from_exif and across == down and float(x) > 0 and float(y) > 0:
+        return across, down * y / x
+    return across, down
 
 
 def _numbers(picture: PIL.Image.Image) -> NDArray[Any] | None:

@@ -22,6 +22,7 @@ _SAMPLES = {
 _PILLOW_MODES = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
 _INK_SET = 332
 _RAMP_STEP = 8
+_SIGNED = {"cf": 0, "c0": -32768, "c1": 1}
 _JPEG_2000 = (33003, 33004, 33005, 34712)
 _CODESTREAM, _CODING_STYLE = b"\xff\x4f\xff\x51", b"\xff\x52"
 
@@ -140,11 +141,7 @@ def colours_of(page: TiffPage, *, channels: bool) -> Colours:
     # Unequal depths, as in 5-6-5 RGB, are unpacked to 8 bits each.
     bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
     described = page.parent.imagej_metadata or {}
-    if page.dtype == np.uint16 and [described.get(key) for key in ("cf", "c0", "c1")] == [
-        0,
-        -32768,
-        1,
-    ]:
+    if page.dtype == np.uint16 and _SIGNED.items() <= described.items():
         return Colours(PHOTOMETRIC.MINISBLACK, bits, signed=True)
     untagged = page.is_mask or "PhotometricInterpretation" not in page.tags
     if channels or untagged or (described and _is_for_display(page)):

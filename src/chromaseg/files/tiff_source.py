@@ -86,8 +86,9 @@ class _Mask:
 def mask_of(file: TiffFile, source: Source) -> Windowed | None:
     """Return where an image has pixels, with one channel, unless that is everywhere."""
     base, stored = source.levels[0], None
-    for number, series in list(enumerate(file.series))[source.series + 1 :][:1]:
-        if series.keyframe.is_mask and series.shape == base.shape[-3:-1]:
+    if (number := source.series + 1) < len(file.series):
+        following = file.series[number]
+        if following.keyframe.is_mask and following.shape == base.shape[-3:-1]:
             stored = Source.of(file, number, False)
     stated, no_data = file.series[source.series].keyframe.tags.valueof("GDAL_NODATA"), None
     if stated and base.pages[0].colours.palette is None:

@@ -66,8 +66,9 @@ def measure(
     )
     if not rows:
         raise ValueError("There is nothing to measure: the labels, or the regions, are all 0.")
-    names = listed(objects) if isinstance(objects, Iterable) else None
-    if objects if names is None else names:
+    wanted = listed(objects) if isinstance(objects, Iterable) else objects
+    if wanted:
+        names = wanted if isinstance(wanted, tuple) else None
         add_counts(subject, rows, find_objects(subject, names, distances=False))
     return pd.DataFrame(rows)
 

@@ -47,7 +47,8 @@ def guard_fields(dock: QWidget) -> None:
     for field in (*dock.findChildren(QComboBox), *dock.findChildren(QAbstractSpinBox)):
         field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         field.installEventFilter(guard)
+    for spin in dock.findChildren(QAbstractSpinBox):  # A number counts only once it is complete.
+        spin.setKeyboardTracking(False)
     for box in dock.findChildren(QDoubleSpinBox):
         line: Any = box.lineEdit()
         line.setValidator(QRegularExpressionValidator(QRegularExpression(".*"), box))
-        box.setKeyboardTracking(False)

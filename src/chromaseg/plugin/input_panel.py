@@ -25,7 +25,6 @@ def _size(label: str, meaning: str) -> FloatSpinBox:
     tooltip = f"{meaning}, in place of the layer's scale and units."
     box = FloatSpinBox(label=label, min=0, max=1e6, step=0.0001, tooltip=tooltip)
     box.native.setSpecialValueText("from the layer")
-    box.native.setKeyboardTracking(False)
     return box
 
 

@@ -62,8 +62,6 @@ class RefineTab:
         )
         self._plotted: Any = None
         self._filling = False
-        for field in self._sizes.values():
-            field.native.setKeyboardTracking(False)
         for field in (*self._sizes.values(), self.target):
             field.changed.connect(lambda: attempt(workspace, self._edit))
         for field in self.fill_holes, self.min_size, self.split:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Shapes
 
-from chromaseg.arrays import as_plane
+from chromaseg.arrays import as_plane, kept_by
 from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Floats, Values
 from chromaseg.measurements.subject import Regions
@@ -130,8 +130,8 @@ def labels_on(layer: Layer, source: Source) -> Array:
 
 
 def _neither(included: Array | None, excluded: Array, window: Window) -> Values:
-    kept = read_window(excluded, window) == 0
-    return kept if included is None else kept & (read_window(included, window) != 0)
+    kept = ~kept_by([excluded], window)
+    return kept if included is None else kept & kept_by([included], window)
 
 
 @dataclass(frozen=True, eq=False)

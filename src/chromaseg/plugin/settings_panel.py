@@ -121,8 +121,6 @@ class SettingsPanel:
         self._texts = "", ""
         self._for_color: dict[str, Any] = {}
         self.suit(color=True)
-        for spin in (self.k, self.p, self.smoothing, self.features, self.seed):
-            spin.native.setKeyboardTracking(False)
         for field in (
             *counts,
             *surroundings,

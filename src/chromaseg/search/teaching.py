@@ -79,7 +79,8 @@ def teach(
     value_range = pool.scale.value_range
     sample = sample_places(pixels, pool.only.raw, _SAMPLE, seed)
     places = np.concatenate([painted.places, sample])
-    loaded = pixels if is_sampled(pixels) else pixels.holding(pool.only.raw)
+    sampled = is_sampled(pixels)
+    loaded = pixels if sampled else pixels.holding(pool.only.raw)
     examples = read_examples(loaded, value_range, places, SMOOTHINGS, FEATURES)
     painted = painted.rows(examples.valid[: len(painted.labels)])
     if hidden := sorted(set(labels) - set(painted.labels.tolist())):
@@ -96,7 +97,7 @@ def teach(
         colors, shares = _describe(lesson.prototypes, examples, len(classes))
 
     space, centers, owners = lesson.prototypes
-    seen = _seen(View(loaded, value_range, space.settings), examples)
+    seen = _seen(View(loaded, value_range, space.settings), examples, sampled)
     clusters = tuple(map(cluster_class, range(1, len(centers) + 1)))
     model = Model(
         space,
@@ -115,9 +116,7 @@ def teach(
         labels=named,
     )
     notes = (*_notes(lesson, named, split.cut), *pool.notes)
-    return make_result(
-        model, model.bind(pixels, value_range, unclassified=is_sampled(pixels)), notes=notes
-    )
+    return make_result(model, model.bind(pixels, value_range, unclassified=sampled), notes=notes)
 
 
 def _class_names(labels: list[int], names: Mapping[int, str]) -> dict[str, int]:
@@ -131,7 +130,7 @@ def _class_names(labels: list[int], names: Mapping[int, str]) -> dict[str, int]:
     return named
 
 
-def _seen(view: View, examples: Examples) -> gamut.Cells:
+def _seen(view: View, examples: Examples, sampled: bool) -> gamut.Cells:
     """Return the cells that hold every pixel of an image, or those that a fit reads of a slide.
 
     Only colours count. An unfamiliar texture is no reason to leave a pixel unclassified.
@@ -152,7 +151,6 @@ def _seen(view: View, examples: Examples) -> gamut.Cells:
             mark(colors_at(block, view.prepared_range, indices[part]))
 
     mark(np.ascontiguousarray(examples.colors(settings.smoothing, ()), float))
-    sampled = is_sampled(pixels)
     map_threads(
         look,
         fitting_windows(pixels, settings.seed)[0] if sampled else tile_grid(pixels.shape, 512),
