@@ -211,6 +211,26 @@ def test_cleanup_matches_scikit_image(model):
     assert (kept == brown).any()
 
 
+@pytest.mark.parametrize(
+    ("spacing", "radius", "window"),
+    [
+        ((1, 1), 9, (19, 19)),
+        ((1 / 3, 1 / 3), 1, (9, 9)),
+        ((3, 1), 4, (3, 9)),
+        ((4, 4), 1, (1, 1)),
+        ((5, 1, 1), 2, (1, 5, 5)),
+        ((1, 1, 1), 1, (3, 3, 3)),
+    ],
+)
+def test_the_majority_filter_keeps_its_physical_size(spacing, radius, window):
+    brown = np.pad(blobs((30,) * len(spacing), sigma=1.5) == 2, 10)
+    model = chromaseg.fit(stripes(BROWN, WHITE), 2, spacing=1).with_cleanup(majority=radius)
+    image = Image(painted(np.where(brown, 1, 3)), spatial_ndim=len(spacing))
+    voted = model.predict(image, spacing=spacing) == 1
+    assert voted.any()
+    np.testing.assert_array_equal(voted, ndimage.median_filter(brown, window))
+
+
 def test_a_minimum_size_keeps_its_physical_meaning():
     labels = np.full((40, 40), 3)
     labels[2:5, 2:5], labels[20:26, 20:26] = 1, 1

@@ -27,7 +27,8 @@ class Cleanup:
     Attributes
     ----------
     majority
-        Radius in pixels of the square within which each pixel takes the commonest class.
+        Radius of the square or cube within which each pixel takes the commonest class, in pixels
+        of the model's images.
     fill_holes
         Holes up to this area (or volume) join the class around them.
     min_size
@@ -73,7 +74,8 @@ class Cleanup:
 class Plan:
     """A `Cleanup` for one image, with its sizes in pixels."""
 
-    majority: int = 0
+    majority: tuple[int, ...] = (0, 0)
+    """The radius along each spatial axis."""
     largest_hole: int = 0
     smallest_object: int = 0
     labels: tuple[int, ...] = ()
@@ -83,21 +85,35 @@ class Plan:
 
     @property
     def changes_labels(self) -> bool:
-        return bool(self.majority or self.largest_hole or self.smallest_object > 1)
+        return bool(any(self.majority) or self.largest_hole or self.smallest_object > 1)
 
     @property
     def margin(self) -> int:
         """A margin that usually settles a tile."""
         sizes = self.largest_hole + self.smallest_object
-        return self.majority + 1 + (min(sizes + 2, 16 + 4 * math.isqrt(sizes)) if sizes else 0)
+        return max(self.majority) + 1 + (min(sizes + 2, 16 + 4 * math.isqrt(sizes)) if sizes else 0)
 
 
-def make_plan(cleanup: Cleanup, labels: tuple[int, ...], pixel: tuple[float, ...]) -> Plan:
-    """Convert sizes to pixels, given the size of one pixel in the unit of ``cleanup``."""
+def make_plan(
+    cleanup: Cleanup, labels: tuple[int, ...], pixel: tuple[float, ...], zooms: tuple[float, ...]
+) -> Plan:
+    """Convert sizes to pixels, given the size of one pixel in the unit of ``cleanup``.
+
+    ``zooms`` says how many pixels along each axis span a radius of one.
+    """
     size = math.prod(pixel)
     hole, smallest = (round(area / size, 6) for area in (cleanup.fill_holes, cleanup.min_size))
+    # The window's width is the odd number nearest to the same length, and the smaller of two.
+    radii = tuple(
+        max(0, math.ceil(round((cleanup.majority + 0.5) * zoom, 6)) - 1) for zoom in zooms
+    )
     return Plan(
-        cleanup.majority, math.floor(hole), math.ceil(smallest), labels, cleanup.split, pixel
+        radii if cleanup.majority else (0,) * len(zooms),
+        math.floor(hole),
+        math.ceil(smallest),
+        labels,
+        cleanup.split,
+        pixel,
     )
 
 
@@ -110,24 +126,33 @@ def _neighbourhood(ndim: int, spatial_ndim: int, connectivity: int) -> Mask:
     return structure
 
 
-def _box_sums(mask: Mask, radius: int, spatial_ndim: int) -> Values:
-    from scipy.ndimage import correlate1d
-
-    side = 2 * radius + 1
-    sums: Values = mask.astype(np.min_scalar_type(side**spatial_ndim))
-    for axis in range(mask.ndim)[-spatial_ndim:]:
-        sums = correlate1d(sums, np.ones(side), axis, mode="constant")
+def _box_sums(mask: Mask, radii: tuple[int, ...]) -> Values:
+    """Count the marked pixels within a radius along each of the last axes. Twice that fits the type."""
+    sums: Values = mask.astype(np.min_scalar_type(2 * math.prod(2 * r + 1 for r in radii) + 1))
+    for axis, radius in enumerate(radii, mask.ndim - len(radii)):
+        lines = sums.swapaxes(0, axis)
+        size, radius = len(lines), min(radius, len(lines) - 1)
+        runs = np.zeros_like(lines, shape=(size + 2 * radius, *lines.shape[1:]))
+        runs[radius : radius + size] = lines
+        # Runs of 1, 2, 4 … pixels, of which those in the width's binary form make it up.
+        done = length = 1
+        lines[:] = runs[:size]
+        while 2 * length <= 2 * radius:
+            runs, length = runs[:-length] + runs[length:], 2 * length
+            if 2 * radius & length:
+                lines += runs[done : done + size]
+                done += length
     return sums
 
 
-def _majority(labels: Bytes, radius: int, spatial_ndim: int) -> Bytes:
+def _majority(labels: Bytes, radii: tuple[int, ...]) -> Bytes:
     """A pixel keeps its class in a tie, and pixels labelled 0 neither vote nor change."""
-    result, most = labels.copy(), np.zeros(labels.shape, np.uint32)
+    result, most = labels.copy(), np.zeros((), np.uint8)
     for label in range(1, int(labels.max()) + 1):
         if (own := labels == label).any():
-            votes = _box_sums(own, radius, spatial_ndim) * np.uint32(2) + own
-            result[votes > most] = label
-            np.maximum(most, votes, out=most)
+            votes = _box_sums(own, radii) * 2 + own
+            result += (votes > most) * (label - result)
+            most = np.maximum(most, votes)
     return result * (labels > 0)
 
 
@@ -143,7 +168,7 @@ def _small_parts(
     small[0] = False
     if doubt is not None:
         unsure = np.zeros_like(small)
-        unsure[parts[_box_sums(doubt, 1, spatial_ndim) > 0]] = True
+        unsure[parts[_box_sums(doubt, (1,) * spatial_ndim) > 0]] = True
         doubt = doubt | (small & unsure)[parts]
     return parts, small, doubt
 
@@ -181,10 +206,9 @@ def _absorb_small(labels: Bytes, label: int, doubt: Mask | None, plan: Plan) -> 
 
 def clean(labels: Bytes, plan: Plan, doubt: Mask | None = None) -> tuple[Bytes, Mask | None]:
     """Return cleaned labels. ``doubt`` marks the edges where a tile was cut out, and is returned grown."""
-    spatial_ndim = len(plan.pixel)
-    labels = _majority(labels, plan.majority, spatial_ndim) if plan.majority else labels.copy()
-    if plan.majority and doubt is not None:
-        doubt = _box_sums(doubt, plan.majority, spatial_ndim) > 0
+    labels = _majority(labels, plan.majority) if any(plan.majority) else labels.copy()
+    if any(plan.majority) and doubt is not None:
+        doubt = _box_sums(doubt, plan.majority) > 0
     for label in plan.labels if plan.largest_hole else ():
         doubt = _fill_holes(labels, label, doubt, plan)
     for label in plan.labels if plan.smallest_object > 1 else ():

@@ -22,7 +22,7 @@ from chromaseg.ranges import Scale, applied_range
 from chromaseg.settings import Settings
 from chromaseg.space import Space
 from chromaseg.tiles import Array
-from chromaseg.view import View, raw_for_fit, zoom_between
+from chromaseg.view import View, raw_for_fit, zoom_between, zooms_between
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -266,7 +266,7 @@ class Model:
                     np.divide(pixels.spacing, 1 if physical else self.spacing or 1).tolist()
                 )
         labels = tuple(entry.label for entry in chosen(self.classes, cleanup.classes or None))
-        return make_plan(cleanup, labels, pixel)
+        return make_plan(cleanup, labels, pixel, zooms_between(self.spacing, pixels))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, for `chromaseg.load_model`."""

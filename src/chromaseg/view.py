@@ -31,6 +31,15 @@ def zoom_between(model: tuple[float, ...] | None, image: tuple[float, ...] | Non
     return math.sqrt(math.prod(model[-2:]) / math.prod(image[-2:]))
 
 
+def zooms_between(model: tuple[float, ...] | None, pixels: Pixels) -> tuple[float, ...]:
+    """Like `zoom_between`, for each spatial axis. Across slices, it is for the width of a pixel."""
+    if (own := pixels.spacing) is None:
+        return (1.0,) * pixels.spatial_ndim
+    plane = (model or own)[-2:]
+    sides = (plane[-1], plane[0], plane[-1])[-len(own) :]
+    return tuple(side / size for side, size in zip(sides, own, strict=True))
+
+
 def crop(block: Block, window: tuple[int | slice, ...]) -> Block:
     valid = None if block.valid is None else block.valid[window]
     return make_block(block.values[window], block.channels, valid)
