@@ -53,3 +53,18 @@ def test_auto_is_segment_at_the_chosen_k(options):
         chromaseg.segment(image, "auto", **options).labels,
         chromaseg.segment(image, curve.k, **options).labels,
     )
+
+
+@pytest.mark.parametrize("hot", [0, 1, 5])
+def test_hot_pixels_do_not_hide_the_classes_of_a_dim_image(hot):
+    rng = np.random.default_rng(0)
+    image = rng.normal(rng.choice([200, 600, 1100], (300, 300)), 20).astype(np.uint16)
+    image[7, :hot] = 65535
+    assert chromaseg.choose_k(image).k == 3 + bool(hot)
+
+
+@pytest.mark.parametrize("noise", [0.6, 30])
+def test_a_rare_spot_does_not_make_classes_of_the_noise_around_it(noise):
+    image = np.random.default_rng(0).normal(300, noise, (300, 300)).round().astype(np.uint16)
+    image[7:10, 7:10] = 60_000
+    assert chromaseg.choose_k(image).k == 2

@@ -29,6 +29,8 @@ _FEW = 0.03
 # difference between the farthest two. The levels of faint 8-bit noise would otherwise stand apart.
 _ALIKE_IN_RANGE = 0.018
 _ALIKE_IN_IMAGE = 0.1
+# A cluster below this share, such as a hot pixel, makes others alike only within a few stored levels.
+_STRAY_SHARE = 1e-3
 # That of smoothing in single precision.
 _ROUNDING = 1e-6
 
@@ -53,9 +55,16 @@ def _distances(points: Floats, centers: Floats, metric: Metric, p: float) -> Flo
     return np.sqrt(costs) if metric.center is None else metric.distance(costs, p)
 
 
-def _has_twins(means: Floats) -> bool:
-    gaps = np.abs(means[:, None] - means).max(axis=2)[np.triu_indices(len(means), 1)]
-    return bool(gaps.min() < np.clip(_ALIKE_IN_IMAGE * gaps.max(), _ROUNDING, _ALIKE_IN_RANGE))
+def _has_twins(means: Floats, sizes: Floats, level: float) -> bool:
+    """Whether two clusters are one colour, in an image whose values are multiples of ``level``."""
+    gaps = np.abs(means[:, None] - means).max(axis=2)
+    common = sizes > _STRAY_SHARE * sizes.sum()
+    alike = min(
+        _ALIKE_IN_RANGE,
+        _ALIKE_IN_IMAGE * gaps.max(),
+        max(_ALIKE_IN_IMAGE * gaps[common][:, common].max(), _ALIKE_IN_RANGE * 255 * level),
+    )
+    return bool(gaps[np.triu_indices(len(means), 1)].min() < max(alike, _ROUNDING))
 
 
 def curve_for(pool: Pool) -> KCurve:
@@ -75,6 +84,7 @@ def curve_for(pool: Pool) -> KCurve:
         return cluster(Cloud(points, weights), k, metric, p, settings.seed, settings.starts).centers
 
     total = np.average(_distances(points, centers_for(1), metric, p)[0] ** 2, weights=weights)
+    level = np.diff(np.unique(colors[: pool.channels])).min(initial=1.0)
     values, separated = {1: 0.0}, []
     for k in range(2, MAX_AUTO_K + 1):
         distances = _distances(points, centers_for(k), metric, p)
@@ -82,7 +92,8 @@ def curve_for(pool: Pool) -> KCurve:
         sizes = np.bincount(labels, weights, k)
         if not sizes.all():
             break
-        if _has_twins(np.transpose([np.bincount(labels, weights * row) / sizes for row in colors])):
+        means = np.transpose([np.bincount(labels, weights * row) / sizes for row in colors])
+        if _has_twins(means, sizes, level):
             break
         own, other = np.sort(distances, axis=0)[:2]
         silhouette = np.average(1 - own / np.maximum(other, 1e-300), weights=weights)
