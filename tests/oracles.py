@@ -91,3 +91,12 @@ def scores(image, labels, spatial_ndim):
     intra = sum((255 * image[labels == r]).var(0).mean() for r in regions) / 255
     snr = 10 * np.log10((image[labels > 0] ** 2).sum() / residual)
     return intra, inter, residual / total / image.shape[-1], snr
+
+
+def annotation(x0, x1, **properties):
+    ring = [[x0, 0], [x1, 0], [x1, 30], [x0, 30], [x0, 0]]
+    return {
+        "type": "Feature",
+        "geometry": {"type": "Polygon", "coordinates": [ring]},
+        "properties": properties,
+    }

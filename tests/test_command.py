@@ -12,7 +12,7 @@ import pandas as pd
 import PIL.Image
 import pytest
 import tifffile
-from oracles import BLUE, BROWN, WHITE, stripes
+from oracles import BLUE, BROWN, WHITE, annotation, stripes
 from typer.testing import CliRunner
 
 import chromaseg
@@ -174,15 +174,6 @@ def test_a_killed_run_resumes_to_the_same_tables(tmp_path, ihc):
         tmp_path / "whole" / "measurements.csv"
     ).read_bytes()
     assert not list((tmp_path / "out").rglob("*.partial"))
-
-
-def annotation(x0, x1, **properties):
-    ring = [[x0, 0], [x1, 0], [x1, 30], [x0, 30], [x0, 0]]
-    return {
-        "type": "Feature",
-        "geometry": {"type": "Polygon", "coordinates": [ring]},
-        "properties": properties,
-    }
 
 
 def test_regions_exclusions_and_pixel_size(folder, tmp_path):
@@ -593,7 +584,7 @@ def test_the_report_gives_the_range_and_white_that_were_used(tmp_path):
     assert f"white point {240 * 257}" in report
     save(tmp_path / "plain.png", image)
     chromaseg.segment_files(tmp_path, tmp_path / "out", model=model)
-    assert "scaled from 0–65535 instead" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "(in some images 0–255)" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 def test_a_model_never_replaces_an_image(folder):

@@ -7,6 +7,7 @@ import shapely
 from scipy import ndimage
 from skimage.measure import grid_points_in_poly
 
+import chromaseg
 from chromaseg.files import geojson
 from chromaseg.files.geojson import read_geojson, write_geojson
 
@@ -58,8 +59,22 @@ def test_coordinates_and_properties_are_qupaths(tmp_path):
 
 
 def test_a_volume_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="one plane"):
-        write_geojson(tmp_path / "a.geojson", np.ones((2, 2, 2), np.uint8), NAMES, COLORS)
+    with pytest.raises(ValueError, match="single plane"):
+        chromaseg.save_outlines(tmp_path / "a.geojson", chromaseg.segment(np.ones((5, 6, 7, 3)), 1))
+
+
+@pytest.mark.parametrize("side", [17, 1024])
+def test_outlines_are_those_of_the_objects_that_are_counted(tmp_path, monkeypatch, side):
+    monkeypatch.setattr(geojson, "TRACED_SIDE", side)
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(70, 80)), 2)
+    image = (np.digitize(field / field.std(), [-0.6, 0.5]) * 100).astype(np.uint8)
+    whole = chromaseg.segment(image, 3)
+    result = whole.with_cleanup(split=4, classes=["cluster 1", "cluster 3"])
+    chromaseg.save_outlines(tmp_path / "a.geojson", result)
+    objects = chromaseg.label_objects(result)
+    assert objects.max() > chromaseg.label_objects(whole).max() + 10
+    found = [fill(one, image.shape).tobytes() for one in read_geojson(tmp_path / "a.geojson")]
+    assert sorted(found) == sorted((objects == n + 1).tobytes() for n in range(objects.max()))
 
 
 @pytest.mark.parametrize(

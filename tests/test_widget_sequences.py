@@ -409,6 +409,21 @@ def test_clean_up_is_in_micrometres_as_soon_as_a_pixel_size_is_entered(viewer, w
     assert widget.result.application.plan.smallest_object == 96
 
 
+def test_a_folder_is_run_with_a_pixel_size_that_was_only_just_entered(viewer, widget, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", IMAGE)
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.study.images.value, widget.study.out.value = tmp_path, tmp_path / "out"
+    widget.inputs.pixel_size.value = 0.25
+    for resumed in 0, 1:
+        widget.study.run_button.native.click()
+        widget.wait()
+        assert (widget.study.study.model.spacing, widget.study.study.resumed) == (
+            (0.25, 0.25),
+            resumed,
+        )
+
+
 def test_saved_labels_lie_on_their_image_or_are_refused(viewer, widget, tmp_path):
     image = viewer.add_image(IMAGE, rgb=True, scale=(0.5, 0.5), units="um")
     tifffile.imwrite(tmp_path / "bare.labels.tif", run(widget).data)

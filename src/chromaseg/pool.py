@@ -109,7 +109,9 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
     sizes = {index: facts[index].size * facts[index].weight for index in ranges}
     total = sum(sizes.values())
     entries = [Entry(i, sources[i], ranges[i], size / total) for i, size in sizes.items()]
-    spacing = next((entry.spacing for entry in alike if entry.spacing), None)
+    # The middle one, so that the order of the images does not decide what a size in pixels means.
+    spacings = sorted((entry.spacing for entry in alike if entry.spacing), key=lambda s: s[::-1])
+    spacing = spacings[(len(spacings) - 1) // 2] if spacings else None
     notes = (beyond(entry.value_range, facts[entry.number].evidence) for entry in entries)
     return Pool(
         settings=settings,

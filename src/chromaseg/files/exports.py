@@ -13,6 +13,8 @@ from chromaseg.files.atomic import atomic
 from chromaseg.files.labels import write_labels
 from chromaseg.files.overlay import overlay
 from chromaseg.image import MICROMETRES, PIXELS, Image
+from chromaseg.measurements.splitting import told_apart
+from chromaseg.model import Model
 from chromaseg.notes import check_kind
 from chromaseg.pixels import Pixels
 from chromaseg.preview import Preview, preview_of
@@ -71,22 +73,31 @@ def save_overlay(path: FilePath, result: Result) -> None:
     write_overlay(path, preview_of(result.labelled(), result.model.classes, OVERLAY_SIDE))
 
 
+def check_outlined(pixels: Pixels) -> None:
+    if len(pixels.shape) != 2:
+        raise ValueError(
+            f"Outlines need a single plane, and this image has the shape {pixels.shape}. "
+            "For a stack, save the labels instead."
+        )
+
+
 def write_outlines(
-    path: FilePath, labels: Array, classes: Sequence[PixelClass], names: Collection[str] | None
+    path: FilePath, labels: Array, model: Model, pixels: Pixels, names: Collection[str] | None
 ) -> None:
     from chromaseg.files.geojson import write_geojson
 
-    names = checked_names(() if names is None else names, [entry.name for entry in classes])
-    outlined = chosen(classes, names or None)
+    check_outlined(pixels)
+    names = checked_names(() if names is None else names, model.class_names)
+    outlined = chosen(model.classes, names or None)
     write_geojson(
         path,
-        labels,
+        told_apart(labels, model.plan(pixels)),
         {one.label: one.name for one in outlined},
         {one.label: one.rgb for one in outlined},
     )
 
 
 def save_outlines(path: FilePath, result: Result, classes: Collection[str] | None = None) -> None:
-    """Write GeoJSON for QuPath: each piece of the named classes, or of all that are not ignored."""
+    """Write GeoJSON for QuPath: each object of the named classes, or of all that are not ignored."""
     check_kind(result, Result)
-    write_outlines(path, result.labels, result.model.classes, classes)
+    write_outlines(path, result.labels, result.model, result.pixels, classes)

@@ -48,13 +48,9 @@ def write_geojson(
 ) -> None:
     """Write an annotation for each 8-connected piece of the labels that ``names`` lists.
 
-    ``labels`` is 2-D uint8, numpy or lazy. ``colors`` maps labels to (r, g, b) on 0-1.
+    ``labels`` is 2-D, numpy or lazy. The label is the lowest byte, and higher ones only keep pieces
+    apart. ``colors`` maps labels to (r, g, b) on 0-1.
     """
-    if len(labels.shape) != 2 or not all(labels.shape) or labels.dtype != np.uint8:
-        raise ValueError(
-            f"Outlines need one plane of uint8 labels, and these are {labels.dtype} of shape "
-            f"{labels.shape}. For a stack, save the labels instead."
-        )
     classes = {
         int(label): json.dumps({"name": name, "color": color_bytes(colors[label])})
         for label, name in names.items()
@@ -86,8 +82,8 @@ def _trace_window(
     """Return the features that end within the window, and the pieces that may go on."""
     from chromaseg.files.tracing import trace
 
-    kept = np.array([label * (label in classes) for label in range(256)], np.uint8)
-    block = kept[read_window(labels, window)]
+    block = read_window(labels, window)
+    block = block * np.isin(np.arange(256), list(classes))[block & 255]
     rows, columns = window
     seams = cut_edges(window, labels.shape, 2)
     features, cut = [], []
@@ -106,7 +102,7 @@ def _feature(piece: "Piece", classes: dict[int, str]) -> str:
         kind, polygons = "MultiPolygon", f"[{polygons}]"
     return (
         f'{{"type":"Feature","geometry":{{"type":"{kind}","coordinates":{polygons}}},'
-        f'"properties":{{"objectType":"annotation","classification":{classes[piece.label]},'
+        f'"properties":{{"objectType":"annotation","classification":{classes[piece.label & 255]},'
         f'"measurements":{{"Pixels":{piece.pixels}}}}}}}'
     )
 

@@ -39,9 +39,14 @@ def _areas(path: FilePath, shape: tuple[int, ...]) -> list[tuple[str, bool, Poly
 
     annotations = read_geojson(path)
     places = _places(path, [found.plane for found in annotations], shape[:-2])
+    taken = {found.name or found.classification for found in annotations}
+
+    def unnamed(number: int) -> str:
+        return f"{'unnamed ' * (f'region {number}' in taken)}region {number}"
+
     return [
         (
-            found.name or found.classification or f"region {number}",
+            found.name or found.classification or unnamed(number),
             found.classification.lower().startswith("ignore"),
             Polygon(found.rings, place),
         )

@@ -73,9 +73,7 @@ def ring_text(coordinates: list[int]) -> str:
     return ("[" + "[%d,%d]," * (len(coordinates) // 2 - 1) + "[%d,%d]]") % tuple(coordinates)
 
 
-def trace(
-    labels: NDArray[np.uint8], origin: tuple[int, int], seams: NDArray[np.bool_]
-) -> Iterator[Piece]:
+def trace(labels: Values, origin: tuple[int, int], seams: NDArray[np.bool_]) -> Iterator[Piece]:
     """Outline the non-zero labels of a block whose first pixel is at (row, column) ``origin``.
 
     ``seams`` marks the pixels that have a neighbour in another block.
@@ -96,7 +94,7 @@ def trace(
     coordinates = corners.ravel()
     on_seam = set(parts[1:-1, 1:-1][seams].tolist())
     areas = np.bincount(piece_of.ravel()).tolist()
-    label_of = np.zeros(len(areas), np.uint8)
+    label_of = np.zeros(len(areas), labels.dtype)
     label_of[table[0]] = labels[rows, columns]
 
     # One piece at a time: holding every piece of a noisy block keeps the garbage collector busy.

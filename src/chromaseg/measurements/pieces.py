@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from chromaseg.jit import Floats, Indices, Values, kernel
-from chromaseg.measurements.splitting import LONGEST, split_objects
+from chromaseg.measurements.splitting import MARGIN, split_objects
 from chromaseg.measurements.subject import Region, Subject, class_labels
 from chromaseg.tally import Tally, merge, sum_by, tally
 from chromaseg.tiles import Window, widen
@@ -79,7 +79,7 @@ def find_pieces(
 
     pixels, ndim = subject.labelled.pixels, subject.spatial_ndim
     plan = subject.model.plan(pixels) if subject.model else None
-    outer, inner = widen(window, pixels.shape, LONGEST + 2 if plan and plan.split else 1, ndim)
+    outer, inner = widen(window, pixels.shape, MARGIN if plan and plan.split else 1, ndim)
     block, labels = subject.labelled.read(outer)
     labels = labels * chosen[class_labels(labels)]
     # The first tile is never passed over, since `join` needs at least one part.
@@ -91,9 +91,7 @@ def find_pieces(
     for frame, index in subject.frames_in(window):
         objects = label(labels[index], connectivity=ndim).astype(np.int32, copy=False)
         if plan and plan.split:
-            near = widen(core, objects.shape, 1, ndim)[0]
-            wanted = np.unique(objects[near][np.isin(labels[index][near], plan.labels)])
-            split_objects(objects, wanted, plan)
+            split_objects(objects, labels[index], core, plan)
         size = int(objects.max()) + 1
         counts, firsts, crossings = (np.zeros((size, *rest), np.intp) for rest in ((), (3,), (4,)))
         sums = np.zeros((size, 3, 4))

@@ -1,15 +1,19 @@
 """Splitting touching objects at their necks. The result for an object depends on it alone."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import compress
 
 import numpy as np
 
 from chromaseg.cleanup import Plan
 from chromaseg.jit import Floats, Values
-from chromaseg.tiles import Window
+from chromaseg.tiles import Array, Window, Windowed, read_window, widen
 
 LONGEST = 512
 """An object longer than this many pixels along any axis is left whole."""
+MARGIN = LONGEST + 2
+"""How far beyond a window the objects lie that bear on how it is split."""
 
 # A neck is at least this much thinner than the smaller of the two bodies: a share, and pixels.
 _NECK_SHARE = 0.04
@@ -51,15 +55,16 @@ def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list
     return centers
 
 
-def split_objects(objects: Values, wanted: Values, plan: Plan) -> None:
-    """Give each further piece of the ``wanted`` objects a new number, in place."""
+def _cuts(
+    objects: Values, labels: Values, core: Window, plan: Plan
+) -> Iterator[tuple[Window, Values, Values]]:
+    """Yield the box of each object near ``core`` that splits, its pixels, and their pieces from 1."""
     from scipy.ndimage import distance_transform_edt, find_objects, gaussian_filter
     from skimage.segmentation import watershed
 
-    sizes, apart = np.array(plan.pixel), plan.split
-    boxes: list[Window] = find_objects(objects)
-    last = len(boxes)
-    for number in wanted.tolist():
+    sizes, apart, boxes = np.array(plan.pixel), plan.split, find_objects(objects)
+    near = widen(core, objects.shape, 1, objects.ndim)[0]
+    for number in np.setdiff1d(objects[near][np.isin(labels[near], plan.labels)], 0).tolist():
         view = objects[boxes[number - 1]]
         if max(view.shape) > LONGEST or np.linalg.norm(view.shape * sizes) <= apart:
             continue
@@ -74,7 +79,32 @@ def split_objects(objects: Values, wanted: Values, plan: Plan) -> None:
             pieces = watershed(-depth, markers, connectivity=inside.ndim, mask=inside)[inside]
             large = np.bincount(pieces)[1:] >= plan.smallest_object
             if large.all():
-                view[view == number] = np.where(pieces > 1, pieces + last - 1, number)
-                last += len(centers) - 1
+                yield boxes[number - 1], view == number, pieces
                 break
             centers = list(compress(centers, large))
+
+
+def split_objects(objects: Values, labels: Values, core: Window, plan: Plan) -> None:
+    """Give each further piece of the objects in and beside ``core`` a new number, in place."""
+    last = int(objects.max())
+    for box, inside, pieces in _cuts(objects, labels, core, plan):
+        objects[box][inside] = np.where(pieces > 1, pieces + last - 1, objects[box][inside])
+        last += int(pieces.max()) - 1
+
+
+def _marked(labels: Array, plan: Plan, window: Window) -> Values:
+    from skimage.measure import label
+
+    outer, core = widen(window, labels.shape, MARGIN, 2)
+    own = read_window(labels, outer)
+    marked = own.astype(np.int32)
+    for box, inside, pieces in _cuts(label(own, connectivity=2), own, core, plan):
+        marked[box][inside] += (pieces - 1) << 8
+    return marked[core]
+
+
+def told_apart(labels: Array, plan: Plan) -> Array:
+    """Return a plane of labels in which the pieces of a split object differ above the lowest byte."""
+    if not plan.split:
+        return labels
+    return Windowed(labels.shape, np.dtype(np.int32), partial(_marked, labels, plan))

@@ -316,8 +316,9 @@ class MeasureTab:
     def export_outlines(self, path: Path) -> None:
         def write() -> None:
             model, labels = self.workspace.current_model(), self.workspace.labels()
+            pixels = self.workspace.current().result.pixels
             self._write(
-                path, lambda: write_outlines(path, labels(), model.classes, model.cleanup.classes)
+                path, lambda: write_outlines(path, labels(), model, pixels, model.cleanup.classes)
             )
 
         self._up_to_date(write)

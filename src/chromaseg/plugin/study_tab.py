@@ -191,8 +191,11 @@ class StudyTab:
             raise ValueError("Choose the folder for the results.")
         if self.workspace.runner.running("folder"):
             raise ValueError("A folder is already running. Wait for it, or cancel it.")
-        if self.workspace.runner.running("fitting") or self.workspace.awaits_model:
+        if self.workspace.runner.running("fitting") or self.workspace.awaited == "model":
             raise ValueError(ON_ITS_WAY)
+        if self.workspace.awaited:  # They may bring the model a pixel size that was just entered.
+            self.workspace.later(self.run_folder)
+            return
         work = partial(
             segment_files,
             self._images(),
@@ -219,7 +222,7 @@ class StudyTab:
         self.study, self.report_button.enabled = study, True
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
-        self.outcome.setText("\n".join([counts, *_listed(study.failed)]))
+        self.outcome.setText("\n".join([counts, *study.notes, *_listed(study.failed)]))
         self.workspace.said.emit(f"{counts} The results are in {study.out}.", bool(study.failed))
 
     def _open_report(self) -> None:

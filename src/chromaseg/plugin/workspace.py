@@ -81,8 +81,9 @@ class Workspace:
         return self.model
 
     @property
-    def awaits_model(self) -> bool:
-        return self.runner.running(LABELLING) and self._awaited == "model"
+    def awaited(self) -> Literal["model", "labels"] | None:
+        """What is on its way: a new model, or the present one's labels."""
+        return self._awaited if self.runner.running(LABELLING) else None
 
     def shows(self, image: Layer | None) -> bool:
         """Whether the current result is of this image layer."""
@@ -115,7 +116,7 @@ class Workspace:
     def edit(self, model: Model, undoing: bool = False) -> None:
         """Change the classes or the clean-up of the current result."""
         run = self.current()
-        if self.awaits_model:
+        if self.awaited == "model":
             raise ValueError(ON_ITS_WAY)
         model.plan(run.result.pixels)
         if undoing:
@@ -138,7 +139,7 @@ class Workspace:
 
         If not, labels are on their way when this returns, though perhaps not yet those.
         """
-        if self.runner.running(LABELLING) and self._awaited:
+        if self.awaited:
             return False
         model, run = self.current_model(), self.run
         if run and run.stands_for(given) and run.result.model is model:

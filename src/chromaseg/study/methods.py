@@ -1,23 +1,39 @@
 """A methods paragraph that says how a model labels and measures."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from chromaseg.classes import chosen
 from chromaseg.image import MICROMETRES, PIXELS, ValueRange
 from chromaseg.model import Model, check_model
 from chromaseg.pixels import checked_range
+from chromaseg.study.ledger import Record
+
+_SCORES = (
+    "Scores were taken on the image's own channels, over all classes, ignored or not. For classes r "
+    "with area A_r, mean m_r and variance v_r, and N = ΣA_r: Levine–Nazif uniformity, "
+    "intra = Σ v_r / 255 on 0–255; Levine–Nazif contrast, inter = Σ_r (A_r/N) Σ_s (l_rs/l_r) "
+    "|m_r − m_s| / (|m_r| + |m_s|), where l_rs counts the pixel faces between r and s and "
+    "l_r = Σ_s l_rs; and MSE = mean (x − m_r)² on 0–1, each averaged over the channels. "
+    "SNR = 10 log10(Σx² / Σ(x − m_r)²) dB, with the sums over all channels. Of the several published "
+    "variants of Levine–Nazif, these are the closest to the tables of Sanda Mahama, Dossa and Gouton."
+)
 
 
-def _pixels(model: Model) -> str:
+def _pixels(model: Model, axes: int = 2) -> str:
     """Name the model's own pixels, whose size holds on any calibrated image."""
-    return f"pixels of {model.spacing[-1]:.4g} {MICROMETRES}" if model.spacing else "pixels"
+    if not model.spacing:
+        return "pixels"
+    sides = [f"{side:.4g}" for side in model.spacing[::-1][:axes]]
+    return f"pixels of {' × '.join(sides) if len(set(sides)) > 1 else sides[0]} {MICROMETRES}"
 
 
-def _clustering(model: Model, value_range: ValueRange) -> str:
-    settings, (low, high) = model.settings, value_range
-    metric = model.metric + (f" (p = {settings.p:g})" if model.metric == "minkowski" else "")
-    steps = [f"scaled from the range {low:g}–{high:g}"]
+def _features(model: Model, ranges: Sequence[ValueRange]) -> str:
+    settings, (low, high) = model.settings, ranges[0]
+    first, *others = (f"{low:g}–{high:g}" for low, high in ranges)
+    steps = [
+        f"scaled from the range {first}" + f" (in some images {', '.join(others)})" * bool(others)
+    ]
     if settings.smoothing:
         steps.append(f"smoothed with a Gaussian of σ = {settings.smoothing:g} {_pixels(model)}")
     steps.append(f"converted to the {model.representation} representation")
@@ -25,26 +41,41 @@ def _clustering(model: Model, value_range: ValueRange) -> str:
         steps.append(f"reduced to the features {', '.join(model.feature_names)}")
     if settings.standardize:
         steps.append("standardized")
-    centres = (
-        f"centres under the {metric} metric, which were learned from painted strokes"
-        if model.taught
-        else f"k-means centres under the {metric} metric"
-    )
-    white = ", ".join(
-        f"{low + (high - low) * share:.5g}" for share in model.space.context.white or ()
-    )
+    text = f"Pixel values were {', '.join(steps[:-1])} and {steps[-1]}."
+    if settings.smoothing and settings.spatial:
+        names = " and ".join(feature.name for feature in settings.spatial)
+        text += f" The features of {names} were taken from the unsmoothed luminance."
+    if shares := model.space.context.white:
+        white = ", ".join(f"{low + (high - low) * share:.5g}" for share in shares)
+        clustered = any(part.name == "od" for part in settings.parts)
+        which = "Optical densities" if clustered else "Measured optical densities"
+        text += f" {which} were referred to the white point {white}."
+    return text
+
+
+def _assignment(model: Model) -> str:
+    settings = model.settings
+    metric = model.metric + (f" (p = {settings.p:g})" if model.metric == "minkowski" else "")
+    rule = f"the nearest of {model.k} k-means centres under the {metric} metric"
+    if model.taught and model.space.metric.whitens:
+        rule = (
+            f"one of {model.k} clusters by a linear discriminant with an offset for each, which was "
+            "learned from painted strokes together with unpainted pixels of the same image"
+        )
+    elif model.taught:
+        rule = (
+            f"the nearest of {model.k} centres under the {metric} metric, which were learned from "
+            "painted strokes"
+        )
     return (
-        f"Images were segmented with napari-chromaseg {version('napari-chromaseg')}. Pixel values were "
-        f"{', '.join(steps[:-1])} and {steps[-1]}. Each pixel was assigned to the nearest of {model.k} "
-        f"{centres} (seed {settings.seed}), with one model for all images."
-        + (white and f" Optical densities were referred to the white point {white}.")
+        f"Each pixel was assigned to {rule} (seed {settings.seed}), with one model for all images."
     )
 
 
 def _cleanup(model: Model) -> str:
     cleanup = model.cleanup
     power = {0: "² (µm³ in a volume)", 3: "³"}.get(len(model.spacing or ()), "²")
-    length = _pixels(model) if cleanup.unit == PIXELS else cleanup.unit
+    length = _pixels(model, 3) if cleanup.unit == PIXELS else cleanup.unit
     area = length if cleanup.unit == PIXELS else length + power
     steps = [
         cleanup.fill_holes and f"filling of holes up to {cleanup.fill_holes:g} {area}",
@@ -55,12 +86,32 @@ def _cleanup(model: Model) -> str:
     sentences = []
     if cleanup.majority:
         sentences.append(
-            f"All classes passed a majority filter of radius {cleanup.majority} pixels."
+            f"All classes passed a majority filter of radius {cleanup.majority} {_pixels(model)}."
         )
     if taken := [step for step in steps if isinstance(step, str)]:
         names = [entry.name for entry in chosen(model.classes, cleanup.classes or None)]
         sentences.append(f"Clean-up of {', '.join(names)} was {'; '.join(taken)}.")
     return " ".join(sentences) or "No clean-up was applied."
+
+
+def _paragraph(model: Model, ranges: Sequence[ValueRange], *more: str) -> str:
+    classes = "; ".join(
+        f"{entry.name} ({', '.join(map(str, entry.clusters))})" for entry in model.classes
+    )
+    ignored = [entry.name for entry in model.classes if entry.ignored]
+    return " ".join(
+        [
+            f"Images were segmented with napari-chromaseg {version('napari-chromaseg')}.",
+            _features(model, ranges),
+            _assignment(model),
+            *more,
+            f"The classes, with their clusters, were: {classes}.",
+            _cleanup(model),
+            "Pixels well beyond every fitted colour were left unclassified. Fractions are of the "
+            "classified pixels" + (f" other than {', '.join(ignored)}." if ignored else "."),
+            _SCORES,
+        ]
+    )
 
 
 def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> str:
@@ -69,33 +120,21 @@ def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> st
     ``value_range`` is the range that the images were read with, if not the model's own.
     """
     check_model(model)
-    classes = "; ".join(
-        f"{entry.name} ({', '.join(map(str, entry.clusters))})" for entry in model.classes
-    )
-    ignored = [entry.name for entry in model.classes if entry.ignored]
-    return " ".join(
-        [
-            _clustering(model, checked_range(value_range) or model.value_range),
-            f"The classes, with their clusters, were: {classes}.",
-            _cleanup(model),
-            "Pixels well beyond every fitted colour were left unclassified. Fractions are of the "
-            "classified pixels" + (f" other than {', '.join(ignored)}." if ignored else "."),
-            "Scores were taken on the image's own channels and averaged over them. For regions r "
-            "with area A_r,",
-            "mean m_r and variance v_r, and N = ΣA_r: Levine–Nazif uniformity, intra = Σ v_r / 255 on 0–255;",
-            "Levine–Nazif contrast, inter = Σ_r (A_r/N) Σ_s (l_rs/l_r) |m_r − m_s| / (|m_r| + "
-            "|m_s|), where l_rs",
-            "counts the pixel faces between r and s and l_r = Σ_s l_rs; MSE = mean (x − m_r)² on 0–1; and",
-            "SNR = 10 log10(Σx² / Σ(x − m_r)²) dB. Of the several published variants of "
-            "Levine–Nazif, these are",
-            "the closest to the tables of Sanda Mahama, Dossa and Gouton.",
-        ]
-    )
+    return _paragraph(model, [checked_range(value_range) or model.value_range])
 
 
-def study_methods(model: Model, ranges: Collection[ValueRange]) -> str:
-    """Return the paragraph for images that were read on these value ranges."""
-    first, *others = sorted(ranges)
-    listed = ", ".join(f"{low:g}–{high:g}" for low, high in others)
-    more = f" Some images were scaled from {listed} instead." * bool(others)
-    return methods_paragraph(model, first) + more
+def study_methods(
+    model: Model, ranges: Sequence[ValueRange], settings: Record, excluded: int
+) -> str:
+    """Return the paragraph for a run, in which so many images had ``excluded`` areas.
+
+    ``ranges`` are those that its images were read on, the commonest first.
+    """
+    sentences = {
+        "The number of clusters was chosen by the silhouette and the explained variance.": (
+            settings["k"] == "auto"
+        ),
+        "Only pixels within the regions given for each image were used.": settings["regions"],
+        f"Marked areas were excluded from {excluded} image{'s' * (excluded > 1)}.": excluded,
+    }
+    return _paragraph(model, ranges, *(text for text, holds in sentences.items() if holds))

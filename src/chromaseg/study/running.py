@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -17,6 +18,7 @@ from chromaseg.pixels import checked_range
 from chromaseg.progress import report
 from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
+from chromaseg.study.flags import size_notes
 from chromaseg.study.inputs import Input, Opener, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum
 from chromaseg.study.methods import study_methods
@@ -98,15 +100,18 @@ def _summarize(
     """Write the tables and the report from the records."""
     report("Writing the report")
     columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*TABLES, "objects")}
-    ranges, stamps = set(), 0
+    ranges, spacings, excluded, stamps = Counter[ValueRange](), set(), 0, 0
     for record in ledger.records():
         stamps = zlib.crc32(str(record["stamp"]).encode(), stamps)
-        ranges.add(tuple(record.get("value_range", ())))
+        ranges[tuple(record.get("value_range", usual))] += 1
+        spacings.add(tuple(record.get("spacing") or ()))
+        excluded += record["stamp"][2] is not None  # That of its exclusions.
         for name in TABLES:
             columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
         columns["objects"] |= dict.fromkeys(record["object_columns"])
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
+    study.notes += size_notes(study.model, spacings - {()})
     reported = [stamps, study.flagged, study.failed]
     intact = "report.html" in run["checksums"] and all(
         (study.out / name).exists() for name in run["checksums"]
@@ -126,7 +131,12 @@ def _summarize(
     write_report(
         study.out / "report.html",
         study.model,
-        study_methods(study.model, ranges - {()} or {usual}),
+        study_methods(
+            study.model,
+            [one for one, _ in ranges.most_common()] or [usual],
+            run["settings"],
+            excluded,
+        ),
         ledger.records(),
         len(ledger.names()),
         study.failed,

@@ -1,0 +1,106 @@
+"""What a study says of itself: its flags, its notes and its methods paragraph."""
+
+import html
+import json
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pytest
+import tifffile
+from oracles import BLUE, BROWN, WHITE, annotation, stripes
+
+import chromaseg
+
+GREEN = (20, 200, 20)
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Runs a study of named images, and returns it with the text of its report."""
+
+    def run(images, regions=None, sizes=None, out="out", **options):
+        (folder := tmp_path / f"{out}-in").mkdir()
+        for name, image in images.items():
+            size = sizes and {"PhysicalSizeX": sizes[name], "PhysicalSizeY": sizes[name]}
+            tifffile.imwrite(folder / f"{name}.tif", image, ome=True, metadata=size or {})
+        if regions:
+            options["regions"] = tmp_path / "regions.geojson"
+            options["regions"].write_text(json.dumps(regions))
+        done = chromaseg.segment_files(folder, tmp_path / out, **options)
+        return done, html.unescape((done.out / "report.html").read_text("utf-8"))
+
+    return run
+
+
+def test_a_small_region_is_flagged_for_what_is_unclassified_in_it(study):
+    image = stripes(*[BROWN] * 6)
+    image[:, :2] = GREEN
+    regions = [annotation(0, 4, name="tumour"), annotation(4, 120, name="rest")]
+    done, report = study({"a": image}, regions, model=chromaseg.fit(stripes(BROWN, WHITE), 2))
+    assert done.flagged["a.tif"][0].startswith("50.0% of the region tumour is unclassified")
+    assert "in no share; 50.00%" in report
+
+
+def test_a_region_from_another_resolution_is_flagged(study):
+    regions = [annotation(-3, 43, name="whole"), annotation(30, 400, name="astray")]
+    done, _ = study({"a": stripes(BROWN, WHITE)}, regions, k=2)
+    assert [flag[:42] for flag in done.flagged["a.tif"]] == [
+        "The region astray lies mostly outside the "
+    ]
+
+
+def test_an_unnamed_region_never_joins_a_named_one(study):
+    done, _ = study(
+        {"a": stripes(BROWN, WHITE)}, [annotation(0, 9, name="region 2"), annotation(9, 40)], k=2
+    )
+    assert pd.read_csv(done.out / "measurements.csv").groupby("region").pixels.sum().tolist() == [
+        270,
+        930,
+    ]
+
+
+def test_the_names_of_files_do_not_decide_what_a_pixel_is(study):
+    images = dict.fromkeys("abc", stripes(BROWN, WHITE, noise=2))
+    for number, sizes in enumerate([(0.25, 0.5, 1), (1, 0.25, 0.5)]):
+        done, _ = study(
+            images, sizes=dict(zip("abc", sizes, strict=True)), out=str(number), k=2, smoothing=1
+        )
+        assert (done.model.spacing, done.notes) == ((0.5, 0.5), ())
+
+
+@pytest.mark.parametrize(("other", "noted"), [(0.26, False), (1, True)])
+def test_sizes_in_pixels_are_noted_where_pixels_differ(study, other, noted):
+    image = stripes(BROWN, WHITE, noise=2)
+    model = chromaseg.fit(image, 2).with_cleanup(min_size=5)
+    _, report = study({"a": image, "b": image}, sizes={"a": 0.25, "b": other}, model=model)
+    assert ("the model has no pixel size" in report) == noted
+
+
+def test_the_methods_name_regions_exclusions_and_an_automatic_k(study, tmp_path):
+    images = dict.fromkeys("ab", stripes(BROWN, BLUE, WHITE, noise=2))
+    (tmp_path / "holes").mkdir()
+    PIL.Image.fromarray(np.eye(30, 60, dtype=np.uint8)).save(tmp_path / "holes/b.png")
+    _, plain = study(images, out="plain")
+    _, report = study(images, [annotation(0, 50)], exclude=tmp_path / "holes", k="auto")
+    for words in "chosen by the silhouette", "within the regions", "excluded from 1 image.":
+        assert (words in report, words in plain) == (True, False)
+
+
+def test_the_methods_lead_with_the_commonest_range(study):
+    image = stripes(BROWN, WHITE)
+    _, report = study({"a": image, "b": image * np.uint16(257), "c": image * np.uint16(257)}, k=2)
+    assert "scaled from the range 0–65535 (in some images 0–255)" in report
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"representation": "rgb+texture", "smoothing": 1}, "from the unsmoothed luminance"),
+        ({"representation": "hed", "white": 240}, "Measured optical densities were referred"),
+        ({"representation": "od", "white": 240}, ". Optical densities were referred"),
+        ({"spacing": (1, 0.5), "smoothing": 2}, "σ = 2 pixels of 0.5 × 1 µm"),
+    ],
+)
+def test_the_methods_say_what_each_setting_applies_to(options, words):
+    assert words in chromaseg.methods_paragraph(chromaseg.fit(stripes(BROWN, BLUE), 2, **options))
