@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from html.parser import HTMLParser
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from typer.testing import CliRunner
 
 import chromaseg
 from chromaseg.cli import app
+from chromaseg.study.inputs import names_among
 from chromaseg.study.running import STAGE
 
 CLASSES = [
@@ -96,6 +98,21 @@ def test_files_of_one_name_do_not_collide(folder, tmp_path):
         "segment", folder / "a.png", folder / "sub" / "a.png", "--out", tmp_path / "out", "-k", 3
     )
     assert set(pd.read_csv(tmp_path / "out" / "measurements.csv").image) == {"a.png", "sub/a.png"}
+
+
+def test_folders_on_several_drives_of_windows_are_named_by_drive():
+    roots = map(PureWindowsPath, ["C:/one", "D:/one", "//server/share/one"])
+    names = names_among({root / "a.png": root for root in roots})
+    assert names == ["C/one/a.png", "D/one/a.png", "server/share/one/a.png"]
+
+
+def test_output_survives_a_code_page_without_the_letters_of_a_name(folder, tmp_path):
+    arguments = ["fit", folder, "--out", tmp_path / "m.json", "--class", "陽性=1"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    ran = subprocess.run(
+        [sys.executable, "-m", "chromaseg", *arguments], env=environment, capture_output=True
+    )
+    assert (ran.returncode, rb"\u967d\u6027" in ran.stdout) == (0, True)
 
 
 def test_bad_files_are_named_and_the_rest_finish(folder, tmp_path):
@@ -218,7 +235,8 @@ HOSTILE = "=1+<img src=x onerror=document.title='ran'>"
 
 @pytest.fixture
 def hostile_run(folder, tmp_path):
-    (folder / "a.png").rename(folder / f"{HOSTILE}.png")
+    if sys.platform != "win32":  # It allows no such name.
+        (folder / "a.png").rename(folder / f"{HOSTILE}.png")
     command(
         "segment",
         folder,

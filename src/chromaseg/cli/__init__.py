@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -285,4 +287,7 @@ def main() -> None:
     """Run the command as a program."""
     # A last collection of numba's many objects would add a quarter of a second to every run.
     atexit.register(gc.freeze)
+    # On Windows, output that goes to a file or a pipe has a code page that lacks most letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="chromaseg")

@@ -21,9 +21,10 @@ def atomic(path: FilePath) -> Iterator[Path]:
     target = Path(path)
     # A staging folder with a fixed name finds leftovers without listing a study's many files.
     # The unique name inside it keeps two writers of one target from publishing each other's work.
+    # Both are short, since Windows limits a path to 260 characters.
     checksum = zlib.crc32(os.fsencode(target.name))
-    staging = target.with_name(f".{target.name[:50]}.{checksum:08x}.partial")
-    temporary = staging / f".{uuid.uuid4().hex}.partial"
+    staging = target.with_name(f".{checksum:08x}.partial")
+    temporary = staging / f".{uuid.uuid4().hex[:8]}.partial"
     displaced = temporary.with_suffix(".old")
     try:
         remove(staging)

@@ -1,12 +1,12 @@
 """Which files a study covers, and the regions that go with each."""
 
 import math
-import os
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple, TypeVar
 
 from chromaseg.files.arranging import MAYBE_CHANNELS
@@ -32,6 +32,7 @@ _REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".bmp", ".zarr")
 _SPELLINGS = (*_REGION_SUFFIXES, *map(str.upper, _REGION_SUFFIXES), ".GeoJSON")
 
 T = TypeVar("T")
+P = TypeVar("P", bound=PurePath)
 
 
 class Input(NamedTuple):
@@ -88,6 +89,15 @@ def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
     return [entry for entry in inputs if entry.path not in taken]
 
 
+def names_among(found: Mapping[P, P]) -> list[str]:
+    """Name images by their paths below all the folders that they were found in, or else by drive."""
+    first = next(iter(found.values()))
+    for common in first, *first.parents:
+        if all(root.is_relative_to(common) for root in set(found.values())):
+            return [path.relative_to(common).as_posix() for path in found]
+    return ["/".join([*re.findall(r"[^\\:?]+", path.drive), *path.parts[1:]]) for path in found]
+
+
 def find_inputs(
     paths: Sequence[Path], out: Path | None = None, sidecars: Collection[Path | None] = ()
 ) -> list[Input]:
@@ -116,8 +126,7 @@ def find_inputs(
     names = inner = [path.relative_to(root).as_posix() for path, root in found.items()]
     counts = Counter(map(str.casefold, inner))
     if folders > 1 or len(counts) < len(inner):
-        common = os.path.commonpath(list(found.values()))
-        names = [path.relative_to(common).as_posix() for path in found]
+        names = names_among(found)
     inputs = [
         Input(path, name, own if counts[own.casefold()] == 1 else "", tuple(others[path]))
         for path, name, own in zip(found, names, inner, strict=True)
