@@ -90,9 +90,10 @@ def test_jpeg_2000_in_ycbcr(path, ihc):
         np.testing.assert_array_equal(written(ihc, compression, False), ihc)
 
 
-def test_a_jpeg_with_oblong_pixels(tmp_path):
+@pytest.mark.parametrize(("unit", "density"), [(3, 10_000), (2, 25_400)])
+def test_a_jpeg_with_oblong_pixels(tmp_path, unit, density):
     exif = PIL.Image.Exif()
-    exif.update({282: 20_000, 283: 10_000, 296: 3})
+    exif.update({282: 2 * density, 283: density, 296: unit})
     PIL.Image.fromarray(GREY).save(tmp_path / "a.jpg", exif=exif)
     assert read(tmp_path / "a.jpg").spacing == pytest.approx((1, 0.5))
 

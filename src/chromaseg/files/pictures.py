@@ -69,7 +69,7 @@ def _dpi(picture: PIL.Image.Image, exif: PIL.Image.Exif) -> tuple[float, float]:
     # Where a JPEG has its resolution in EXIF alone, Pillow takes that of X for both axes.
     from_exif = picture.format == "JPEG" and not picture.info.get("jfif_unit")
     if from_exif and across == down and float(x) > 0 and float(y) > 0:
-        return across, down * y / x
+        return across, float(down) * float(y) / float(x)
     return across, down
 
 
