@@ -10,7 +10,7 @@ import zarr
 from oracles import BLUE, BROWN, WHITE, stripes
 
 import chromaseg
-from chromaseg.study import ledger
+from chromaseg.study import changes, ledger
 
 
 @pytest.fixture
@@ -133,7 +133,8 @@ def test_a_second_run_at_once_is_refused(run, tmp_path, monkeypatch):
 
 
 def test_a_study_resumes_where_it_is_moved_but_not_on_other_images(run, tmp_path):
-    shutil.copytree(tmp_path / "in", tmp_path / "other", copy_function=shutil.copy)
+    shutil.copytree(tmp_path / "in", tmp_path / "other")
+    PIL.Image.fromarray(stripes(BLUE, BROWN)).save(tmp_path / "other/b.png")
     moved = (tmp_path / "in").rename(tmp_path / "moved")
     for paths in (
         [tmp_path / "other"],
@@ -146,6 +147,22 @@ def test_a_study_resumes_where_it_is_moved_but_not_on_other_images(run, tmp_path
     for paths, done in ([moved], 0), ([moved, extra], 1):
         study = chromaseg.segment_files(paths, tmp_path / "out", 2, objects=True)
         assert (study.resumed, study.done, study.failed) == (2, done, {})
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_copy_with_new_times_resumes_unless_it_is_too_large_to_read(
+    run, tmp_path, monkeypatch, large
+):
+    monkeypatch.setattr(changes, "_MOST_READ", 100 if large else 1 << 20)
+    run(overwrite=True)
+    (tmp_path / "in/b.png").rename(tmp_path / "in/c.png")
+    assert "b.png under another name" in run().failed["c.png"]
+    (tmp_path / "in/c.png").rename(tmp_path / "in/b.png")
+    os.utime(tmp_path / "in/a.png", (1e9, 1e9))
+    assert list(run().failed) == ["a.png"] * large
+    if not large:
+        copy = shutil.copytree(tmp_path / "in", tmp_path / "copy", copy_function=shutil.copy)
+        assert chromaseg.segment_files(copy, tmp_path / "out", 2, objects=True).resumed == 2
 
 
 def test_a_changed_image_is_done_again_once_its_results_are_deleted(run, tmp_path):

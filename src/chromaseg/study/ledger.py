@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,29 +18,6 @@ OVERWRITE = "Choose another output folder, or overwrite it (--overwrite)."
 _LOCK = "lock"
 # The seconds that a run which has just been cancelled gets to end.
 _PATIENCE = 2
-
-
-def _stamp(path: Path) -> list[int]:
-    files = (part for part in path.rglob("*") if part.is_file()) if path.is_dir() else [path]
-    size = latest = 0
-    for status in map(Path.stat, files):
-        size, latest = size + status.st_size, max(latest, status.st_mtime_ns)
-    return [size, latest]
-
-
-def stamp(paths: Iterable[Path | None]) -> list[list[int] | None]:
-    """Return what shows whether files or folders have changed: their sizes and times."""
-    return [_stamp(path) if path else None for path in paths]
-
-
-def likeness(path: Path) -> str:
-    """Return what stays when an image is renamed: its size, its time and a part of its content."""
-    size, time = _stamp(path)
-    if path.is_dir():
-        return f"{size} {time}"
-    with path.open("rb") as file:
-        file.seek(size // 2)
-        return f"{size} {time} {zlib.crc32(file.read(1 << 16))}"
 
 
 def refuse_existing(paths: Iterable[Path], advice: str = OVERWRITE) -> None:

@@ -11,8 +11,9 @@ from chromaseg.fitting import Fit
 from chromaseg.measurements.subject import region_numbers
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model
+from chromaseg.study.changes import changed
 from chromaseg.study.inputs import Input, Opener, first_usable
-from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing, stamp
+from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
 from chromaseg.study.one_image import Outputs, bound
 from chromaseg.study.recipe import Recipe
 
@@ -27,7 +28,7 @@ def _knows(ledger: Ledger, inputs: Sequence[Input], opener: Opener) -> bool:
     found = [
         (entry := named.get(record["image"])) is not None
         and entry.path.exists()
-        and record["stamp"] == stamp(opener.files(entry))
+        and not changed(record, opener.files(entry))
         for record in records
     ]
     return bool(found) and all(found)
@@ -38,10 +39,10 @@ def resume(
 ) -> Model:
     """Return the model of an earlier run, if it had these settings and its tables are untouched."""
     out, earlier = ledger.out, run["settings"]
-    changed = [name for name, value in settings.items() if earlier.get(name) != value]
-    moved = all(name in _PATHS and earlier[name] and settings[name] for name in changed)
-    if changed and not (moved and _knows(ledger, inputs, opener)):
-        listed = ", ".join(f"{name}: {shorten(str(earlier.get(name)), 120)}" for name in changed)
+    other = [name for name, value in settings.items() if earlier.get(name) != value]
+    moved = all(name in _PATHS and earlier[name] and settings[name] for name in other)
+    if other and not (moved and _knows(ledger, inputs, opener)):
+        listed = ", ".join(f"{name}: {shorten(str(earlier.get(name)), 120)}" for name in other)
         raise ValueError(
             f"{out} holds a run with different settings ({listed}). Resume it with the same ones. "
             f"{OVERWRITE}"
@@ -51,7 +52,7 @@ def resume(
             raise ValueError(
                 f"{out / name} has changed since it was written. Rename it to keep it, and run again."
             )
-    if changed:
+    if other:
         run["settings"] = settings
         ledger.write_run(run)
     return load_model(ledger.folder / "model.json")

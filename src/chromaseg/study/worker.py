@@ -10,8 +10,9 @@ from typing import NamedTuple
 from chromaseg.model import Model
 from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.parallel import stream
+from chromaseg.study.changes import Renames, changed, contents, stamp
 from chromaseg.study.inputs import Input, Opener
-from chromaseg.study.ledger import OVERWRITE, Ledger, likeness, stamp
+from chromaseg.study.ledger import OVERWRITE, Ledger
 from chromaseg.study.one_image import Outputs, process
 
 
@@ -31,25 +32,26 @@ class Worker:
     outputs: Outputs
     ledger: Ledger
 
-    def _stamp(self, entry: Input) -> list[list[int] | None]:
-        return stamp(self.opener.files(entry))
-
     def sort(self, inputs: list[Input], gone: Iterable[str]) -> tuple[list[Input], dict[str, str]]:
         """Return the images to do, and why others may not be. ``gone`` have results but no image."""
-        records = filter(None, map(self.ledger.read, gone))
-        former = {record.get("likeness"): record["image"] for record in records}
+        renames = Renames(filter(None, map(self.ledger.read, gone)))
         waiting, refused = [], {}
         for entry in inputs:
             record, there = self.ledger.read(entry.name), entry.path.exists()
             paths = self.outputs.paths(self.ledger.out, entry.name).values()
             kept = [path.exists() for path in paths]
-            if record and there and any(kept) and record["stamp"] != (now := self._stamp(entry)):
-                what = "It has" if record["stamp"][1:3] == now[1:3] else "Its regions have"
+            if (
+                record
+                and there
+                and any(kept)
+                and (places := changed(record, self.opener.files(entry)))
+            ):
+                what = "Its regions have" if {1, 2} & set(places) else "It has"
                 refused[entry.name] = (
                     f"{what} changed since its results were written, and they are kept. To do it "
                     "again, delete its files among them."
                 )
-            elif not record and there and former and (name := former.get(likeness(entry.path))):
+            elif not record and there and (name := renames.former_name(entry.path)):
                 refused[entry.name] = (
                     f"It seems to be {name} under another name, whose results are kept. {OVERWRITE}"
                 )
@@ -74,7 +76,7 @@ class Worker:
     def do(self, entry: Input, slides: bool = False) -> Outcome:
         """Do an image, but put off a slide unless ``slides`` is set."""
         try:
-            before = self._stamp(entry)
+            before = stamp(files := self.opener.files(entry))
             pixels, regions = self.opener.open(entry)
             if pixels.lazy and not slides:
                 return Outcome(put_off=True)
@@ -88,7 +90,7 @@ class Worker:
                     self.outputs.objects,
                 )
             self.ledger.write(
-                entry.name, record | {"stamp": before, "likeness": likeness(entry.path)}
+                entry.name, record | {"stamp": before, "contents": contents(files, before)}
             )
         except INPUT_ERRORS as error:
             return Outcome(cause_of(error))
