@@ -133,6 +133,25 @@ def blobs(shape, seed=0, sigma=2):
     return np.digitize(field / field.std(), [-0.7, 0.6]).astype(np.uint8) + 1
 
 
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_object_belongs_where_most_of_it_lies(named, seed):
+    labels, zones = (
+        blobs((90, 80), seed, 1.5),
+        np.kron([[1, 2, 0], [3, 4, 0]], np.ones((45, 27), int))[:, :80],
+    )
+    masks = {n: zones == n for n in range(1, 5)} | ({5: np.isin(zones, [1, 2])} if named else {})
+    objects, expected = label(labels), set()
+    for number in range(1, objects.max() + 1):
+        shares = {name: mask[objects == number].mean() for name, mask in masks.items()}
+        names = [name for name, share in shares.items() if share > 0.5]
+        if not names and (zones[objects == number] > 0).mean() >= 0.5:
+            names = [max(shares, key=shares.get)]
+        expected |= {(name, number) for name in names}
+    table = measure_objects(painted(labels), labels, regions=masks if named else zones)
+    assert sorted(zip(table.region, table.object, strict=True)) == sorted(expected)
+
+
 @pytest.mark.parametrize("shape", [(90, 80), (12, 30, 31)])
 def test_objects_match_regionprops(shape):
     labels, spacing = blobs(shape), (2.0, 0.5, 0.25)[-len(shape) :]

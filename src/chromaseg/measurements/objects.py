@@ -9,6 +9,7 @@ import numpy as np
 
 from chromaseg.classes import PixelClass, checked_names, chosen, listed
 from chromaseg.jit import Floats, Values
+from chromaseg.measurements.belonging import members
 from chromaseg.measurements.pieces import DIRECTIONS, Pieces, find_pieces, join
 from chromaseg.measurements.subject import Row, Subject
 
@@ -57,10 +58,11 @@ def find_objects(
 
     known = [entry for entry in subject.classes(np.unique(objects.labels)) if wanted[entry.label]]
     table = pd.DataFrame(_columns(subject, objects, known, distances))
-    names = subject.region_names(set(objects.regions))
-    members = [objects.regions.get(name, np.empty(0, int)) for name in names]
-    table = table.take(np.concatenate([np.empty(0, int), *members])).reset_index(drop=True)
-    table.insert(0, "region", pd.Series(names).repeat([len(one) for one in members]).to_numpy())
+    found = members(objects.regions, objects.counts)
+    names = subject.region_names(set(found))
+    rows = [found.get(name, np.empty(0, int)) for name in names]
+    table = table.take(np.concatenate([np.empty(0, int), *rows])).reset_index(drop=True)
+    table.insert(0, "region", pd.Series(names).repeat([len(one) for one in rows]).to_numpy())
     return Objects(table, image, frozenset(np.flatnonzero(wanted).tolist()))
 
 
@@ -124,10 +126,10 @@ def _distances(objects: Pieces, positions: Floats, label: int) -> Floats:
     from scipy.spatial import KDTree
 
     distances = np.full(len(positions), np.nan)
-    for members in np.split(np.arange(len(positions)), np.flatnonzero(np.diff(objects.frames)) + 1):
-        targets = objects.labels[members] == label
+    for frame in np.split(np.arange(len(positions)), np.flatnonzero(np.diff(objects.frames)) + 1):
+        targets = objects.labels[frame] == label
         if targets.any():
-            tree, others = KDTree(positions[members[targets]]), members[~targets]
+            tree, others = KDTree(positions[frame[targets]]), frame[~targets]
             distances[others] = tree.query(positions[others])[0]
     return distances
 

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from chromaseg.jit import Floats, Indices, Values, kernel
+from chromaseg.measurements.belonging import Overlaps, joined_overlaps, overlaps
 from chromaseg.measurements.splitting import MARGIN, split_objects
-from chromaseg.measurements.subject import Region, Subject, class_labels
+from chromaseg.measurements.subject import Subject, class_labels
 from chromaseg.tally import Tally, merge, sum_by, tally
 from chromaseg.tiles import Window, widen
 from chromaseg.view import crop
@@ -33,8 +34,7 @@ class Pieces:
     crossings: Indices
     colors: Tally
     """Keyed by the piece's place in these arrays."""
-    regions: dict[Region, Indices]
-    """The pieces whose first pixel lies in each region."""
+    regions: Overlaps
     seams: Indices
     """Shape (2, n): the flat index in the image of each pixel on a seam, and its piece."""
 
@@ -118,39 +118,11 @@ def find_pieces(
             colors=tally(
                 crop(block, (*index, *core)), own, size, subject.labelled.value_range, subject.white
             ),
-            regions=_regions(zones, index, (firsts - bounds[:, 0])[:, -ndim:], counts > 0),
+            regions=overlaps(zones, index, own, counts),
             seams=_seams(objects, core, origin[-ndim:], frame, space),
         )
         found.append((pieces, None if subject.labelled.lazy else own))
     return found
-
-
-def _regions(
-    zones: Sequence[tuple[Window, Values | None, list[Region]]],
-    index: tuple[int, ...],
-    firsts: Indices,
-    present: Values,
-) -> dict[Region, Indices]:
-    places = np.column_stack(
-        [np.broadcast_to(np.array(index, int), (len(firsts), len(index))), firsts]
-    )
-    by_row = np.flatnonzero(present)[places[present, -2].argsort(kind="stable")]
-    rows, regions = places[by_row, -2], dict[Region, Indices]()
-    for part, numbers, names in zones:
-        starts, stops = np.array([(p.start, p.stop) for p in part]).T
-        near = by_row[slice(*rows.searchsorted([starts[-2], stops[-2]]))]
-        inside = near[((places[near] >= starts) & (places[near] < stops)).all(axis=1)]
-        zone = (
-            np.ones(len(inside), int) if numbers is None else numbers[*(places[inside] - starts).T]
-        )
-        order = np.argsort(zone, kind="stable")
-        found, bounds = np.unique(zone[order], return_index=True)
-        for number, members in zip(
-            found.tolist(), np.split(inside[order], bounds)[1:], strict=True
-        ):
-            if number:
-                regions[names[number - 1]] = members
-    return regions
 
 
 def _seams(
@@ -212,12 +184,7 @@ def join(parts: Sequence[Pieces]) -> tuple[Pieces, list[Values]]:
     colors = merge(
         [replace(part.colors, keys=numbers[part.colors.keys + at]) for part, at in placed]
     )
-    is_head = np.zeros(len(counts), bool)
-    is_head[heads] = True
-    regions: dict[Region, list[Indices]] = {}
-    for part, at in placed:
-        for name, members in part.regions.items():
-            regions.setdefault(name, []).append(numbers[members + at][is_head[members + at]] - 1)
+    renumbered = np.split(numbers, offsets[1:-1])
     whole = Pieces(
         labels=every("labels")[heads],
         frames=frames[heads],
@@ -227,7 +194,7 @@ def join(parts: Sequence[Pieces]) -> tuple[Pieces, list[Values]]:
         scatters=scatters[1:],
         crossings=summed(every("crossings"))[1:],
         colors=colors.rows(colors.keys > 0),
-        regions={name: np.sort(np.concatenate(members)) for name, members in regions.items()},
+        regions=joined_overlaps([part.regions for part in parts], renumbered),
         seams=np.empty((2, 0), np.intp),
     )
-    return whole, np.split(numbers, offsets[1:-1])
+    return whole, renumbered

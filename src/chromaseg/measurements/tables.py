@@ -83,7 +83,7 @@ def measure_objects(
     """Measure each object: size, shape, position, colour and distance to the other classes.
 
     An object is a connected set of pixels of one class, diagonals included, split further if the
-    model's clean-up says so. It belongs to the region that holds its first pixel. ``classes`` names
+    model's clean-up says so. It belongs to the region that holds most of it. ``classes`` names
     those to measure: by default, all that are not ignored. The rest is as in `measure`.
     """
     return find_objects(subject_of(source, labels, **scope), classes).table
