@@ -100,6 +100,7 @@ def test_another_model_reads_a_result_on_its_own_range():
         (lambda r: segment(Image("a.png")), "chromaseg.read"),
         (lambda r: segment(Image(RGB, axes="YX")), "letter for each"),
         (lambda r: segment(Image(RGB, axes="YXT")), "frames first"),
+        (lambda r: segment(Image(RGB, axes="YXZ")), "Z before Y"),
         (lambda r: segment(RGB[..., 0]).with_model(r.model), "3 channel"),
         (lambda r: measure(RGB, r), "not Result"),
         (lambda r: measure(RGB, r.labels, model=r), r"\.model"),

@@ -123,12 +123,21 @@ def test_one_picture_in_any_type(ihc, representation):
         assert (result.labels == expected).mean() >= 0.995
 
 
+def test_a_range_that_only_a_hot_pixel_needs_is_reported(ihc):
+    image = ihc * np.uint16(16)
+    assert not segment(image).notes
+    image[3, 3] = 65535
+    assert "hot pixels" in segment(image).notes[0]
+    assert not segment(image, value_range=(0, 65535)).notes
+
+
 def test_values_outside_a_given_range_are_reported_and_not_clipped():
     image = np.uint16([[100, 1000, 4000]])
     with pytest.warns(ChromasegWarning, match="outside the value range"):
         assert segment(image, 3, value_range=(0, 255)).labels.tolist() == [[1, 2, 3]]
-    with pytest.warns(ChromasegWarning, match="If full scale is 1"):
-        segment(np.array([[0, 1.02]]), 2)
+    for full in 1, 255:
+        with pytest.warns(ChromasegWarning, match="outside the value range"):
+            assert segment(np.array([[0, 1.02 * full]]), 2).model.value_range == (0, full)
     assert segment(np.int16([[-50, 950]]), 2).model.value_range == (-50, 950)
 
 

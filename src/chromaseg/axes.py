@@ -36,6 +36,10 @@ def find_axes(image: Image, array: Array, given: ChannelAxis) -> tuple[int | Non
         space = [i for i in others if letters[i] in "YX" or (letters[i] == "Z" and full[i] > 1)]
         if others[-(count := len(space)) :] != space:
             raise ValueError(f"The axes are {letters}. Transpose the image to put frames first.")
+        if "Z" in [letters[i] for i in space[1:]]:
+            raise ValueError(
+                f"The axes are {letters}. Transpose the image to put Z before Y and X."
+            )
     count = most if count is None else count
     if not min(2, most) <= count <= most:
         shape = tuple(full[index] for index in others)

@@ -12,6 +12,10 @@ _15_BITS = (0, 32767)
 _FIXED = {"uint8": (0.0, 255.0), "bool": (0.0, 1.0)}
 # Arithmetic on an image of 0-1 floats may end a hair outside that.
 _ROUNDING = 1e-5
+# Filters and corrections of floats overshoot the usual full scales, up to these values.
+_OVERSHOOT = {1: 2, 255: 320}
+# So many pixels show what is usual in a picture, less the brightest thousandth of their values.
+_PROBE = 2048
 # Values that are all this small are in physical units, and not a dark picture.
 _TINY = 1e-4
 
@@ -34,6 +38,8 @@ class Evidence:
     stated: ValueRange | None
     extent: ValueRange | None
     """The least and greatest value; None where they do not matter or no pixel takes part."""
+    usual: float | None = None
+    """The greatest but for a few, in a picture that states no range."""
 
 
 def _type_name(pixels: Pixels) -> str:
@@ -48,8 +54,21 @@ def evidence(pixels: Pixels, block: Callable[[], Block]) -> Evidence:
     dtype = _type_name(pixels)
     if dtype in _FIXED and pixels.stated_range in (None, _FIXED[dtype]):
         return Evidence(dtype, _FIXED[dtype], None)
-    low, high = block().extent
-    return Evidence(dtype, pixels.stated_range, (low, high) if low <= high else None)
+    low, high = (read := block()).extent
+    if low > high:
+        return Evidence(dtype, pixels.stated_range, None)
+    usual = _usual(read) if pixels.color and not pixels.stated_range else None
+    return Evidence(dtype, pixels.stated_range, (low, high), usual)
+
+
+def _usual(block: Block) -> float | None:
+    step = len(block.rows) // _PROBE | 1
+    rows = block.rows[::step, : block.channels]
+    values = (rows if block.valid is None else rows[block.valid.reshape(-1)[::step]]).flatten()
+    if len(values) < _PROBE:
+        return None
+    values.partition(place := len(values) - len(values) // 1000 - 1)
+    return float(values[place])
 
 
 def _union(ranges: Sequence[ValueRange]) -> ValueRange | None:
@@ -70,8 +89,9 @@ def settle(images: Sequence[Evidence]) -> Scale:
         return Scale(stated, dtype, certain)
     low, high = _union([image.extent for image in images if image.extent]) or (0.0, 0.0)
     if low >= -_ROUNDING and not 0 < max(high, -low) < _TINY:
-        if dtype == "float" and high <= 1 + _ROUNDING:
-            return Scale((0.0, 1.0), dtype, True)
+        for full, most in _OVERSHOOT.items() if dtype == "float" else ():
+            if high < most:
+                return Scale((0.0, float(full)), dtype, full == 1)
         for bits in _DEPTHS:
             if high <= (2**bits - 1) * (1 + _ROUNDING):
                 return Scale((0.0, 2.0**bits - 1), dtype, dtype == "uint16" and bits == 16)
@@ -107,17 +127,14 @@ def applied_range(scale: Scale, pixels: Pixels, block: Callable[[], Block]) -> V
 
 
 def beyond(value_range: ValueRange, image: Evidence) -> str | None:
-    """Return a note if an image has values outside its range, or only just too high for 0-1."""
+    """Return a note if an image has values outside its range, or only a few that need all of it."""
     low, high = value_range
-    if (
-        image.dtype == "float"
-        and not image.stated
-        and image.extent
-        and 1 < image.extent[1] < 2 < high
-    ):
+    usual, peak = image.usual, image.extent[1] if image.extent else 0
+    if usual and is_full_scale(value_range) and 255 < high < 4 * peak and 4 * usual < peak <= high:
         return (
-            f"Values reach {image.extent[1]:g}, so the value range is taken to be {low:g} to {high:g}. "
-            "If full scale is 1, give value_range=(0, 1)."
+            f"Nearly all values are below {usual:g}, but a few up to {peak:g} make the value range "
+            f"{low:g} to {high:g}, on which optical densities depend. If those are hot pixels, give "
+            "the camera's value_range."
         )
     slack = _ROUNDING * (high - low)
     if image.extent is None or (image.extent[0] >= low - slack and image.extent[1] <= high + slack):
