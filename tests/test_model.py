@@ -126,6 +126,13 @@ def test_a_version_1_file_opens_whole():
     assert (loaded.predict(image, spacing=0.5) == np.repeat([1, 2, 3, 0], 20)).all()
 
 
+def test_a_version_3_file_opens_whole():
+    loaded = chromaseg.load_model(VERSION_1.with_name("model-v3.json"))
+    assert (loaded.channel_names, loaded.class_names) == (("DAPI", "GFP"), ("nuclei", "cytoplasm"))
+    image = chromaseg.Image(stripes((20, 150), (220, 30)), -1, channel_names=("GFP", "DAPI"))
+    assert (loaded.predict(image) == np.repeat([1, 2], 20)).all()
+
+
 def test_a_version_2_file_opens_whole():
     loaded = chromaseg.load_model(VERSION_1.with_name("model-v2.json"))
     assert (loaded.taught, loaded.class_names) == (True, ("DAB", "tissue"))
@@ -138,7 +145,7 @@ def test_a_version_2_file_opens_whole():
         (lambda text: text[:200], "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[1]", "not a chromaseg model"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 4'), "newer"),
         (lambda text: text.replace('"classes": []', '"classes": ["old"]'), "cleanup.classes"),
         (lambda text: text.replace('"mahalanobis"', '"nope"'), "Unknown metric"),
         (lambda text: text + " " * 16_000_000, "16 MB"),

@@ -39,6 +39,7 @@ class Application:
     plan: Plan
     certain: bool
     """Whether the model's range is a full scale, which no value should pass."""
+    channel_notes: tuple[str, ...]
 
     def _classified(self, window: Window) -> tuple[Block, Bytes]:
         raw, prepared = self.view.read(window)
@@ -70,15 +71,19 @@ class Application:
         return self.read(window)[1]
 
     def checked_labels(self) -> tuple[Array, tuple[str, ...]]:
-        """Return `labels` and, for an image in memory, notes on its range and on unclassified pixels."""
+        """Return `labels` with notes, which for a lazy image are only those on its channels."""
         pixels = self.view.pixels
         if pixels.lazy:
-            return self.labels(), ()
+            return self.labels(), self.channel_notes
         block, labels = self.read(whole(pixels.shape))
         if not block.count:
             raise ValueError(NO_PIXELS)
         missed = block.count - int(np.count_nonzero(labels))
-        return labels, (*self.range_notes(lambda: block), *unclassified_notes(missed, block.count))
+        return labels, (
+            *self.channel_notes,
+            *self.range_notes(lambda: block),
+            *unclassified_notes(missed, block.count),
+        )
 
     def range_notes(self, block: Callable[[], Block]) -> tuple[str, ...]:
         """Return a note if an image in memory has values outside a stated or certain range."""

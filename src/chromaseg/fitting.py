@@ -174,6 +174,15 @@ def fit_pool(pool: Pool) -> Fit:
         )
     classes = tuple(cluster_class(number) for number in range(1, k + 1))
     model = Model(
-        space, pool.scale, pool.color, pool.spacing, centers, colors, shares, found.seen, classes
+        space,
+        pool.scale,
+        pool.color,
+        pool.spacing,
+        centers,
+        colors,
+        shares,
+        found.seen,
+        classes,
+        channel_names=pool.channel_names,
     )
     return Fit(model, notes, labels)

@@ -41,6 +41,8 @@ class Image:
         For a lazy image, its pyramid from full resolution down, as arrays that are cheap to slice.
     notes
         What the user should know of its file, such as that it holds further images.
+    channel_names
+        A name for each channel, by which they are matched with those of a model. RGB needs none.
     """
 
     data: Array = field(repr=False)
@@ -54,3 +56,4 @@ class Image:
     mask: Array | None = field(default=None, repr=False)
     levels: tuple[Array, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+    channel_names: tuple[str, ...] | None = None

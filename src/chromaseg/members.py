@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from chromaseg.channels import Names, order_for
 from chromaseg.engine.sampling import sample_indices
 from chromaseg.image import ValueRange
 from chromaseg.jit import Indices
@@ -49,6 +50,7 @@ class Facts(NamedTuple):
     size: int
     weight: float
     notes: tuple[str, ...]
+    channel_names: Names
     draw: tuple[Indices, Block] | None = None
     """Some of its pixels, which may spare reading it again for a sample."""
 
@@ -71,6 +73,7 @@ def facts_of(pixels: Pixels, seen: Seen, weight: float) -> Facts:
         seen.raw.count,
         weight,
         pixels.image.notes,
+        pixels.channel_names,
     )
 
 
@@ -99,6 +102,8 @@ class Entry(NamedTuple):
     source: Source
     value_range: ValueRange
     share: float
+    channel_names: Names
+    """Those of the pool."""
 
     def load(
         self,
@@ -107,7 +112,7 @@ class Entry(NamedTuple):
         spacing: tuple[float, ...] | None,
         read: tuple[Seen, float] | None = None,
     ) -> Member:
-        pixels = opened(self.source)
+        pixels = opened(self.source).matching(self.channel_names)
         view = View(
             pixels, self.value_range, settings, zoom_between(spacing, pixels.spacing), color
         )
@@ -118,7 +123,7 @@ class Entry(NamedTuple):
 
     def drawn(self, facts: Facts, count: int) -> Member | None:
         """Return the pixels of the first look, if they are about its part of ``count`` or more."""
-        if facts.draw is None:
+        if facts.draw is None or order_for(self.channel_names, facts.channel_names):
             return None
         (places, block), own = facts.draw, self.value_range
         weight = facts.weight * facts.size / len(places)

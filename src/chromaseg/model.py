@@ -10,6 +10,7 @@ import numpy as np
 
 from chromaseg.applying import Application
 from chromaseg.arrays import as_image
+from chromaseg.channels import Names, stranger_notes
 from chromaseg.classes import PixelClass, checked_names, chosen, hex_color, make_classes
 from chromaseg.cleanup import Cleanup, Plan, make_plan
 from chromaseg.engine import gamut
@@ -49,6 +50,8 @@ class Model:
     cleanup: Cleanup = Cleanup()  # noqa: RUF009 (it is frozen)
     taught: bool = False
     """Whether the centres come from painted strokes, and not from k-means."""
+    channel_names: Names = None
+    """Those of the images that it was fitted on, if they had any."""
 
     def __post_init__(self) -> None:
         for array in (self.points, self.colors, self.shares, self.seen):
@@ -222,7 +225,7 @@ class Model:
                 f"The model is for images with {self.channels} channel(s), and this one has "
                 f"{pixels.channels}. Check channel_axis, or fit a model on images like this one."
             )
-        return pixels
+        return pixels.matching(self.channel_names)
 
     @cached_property
     def _known(self) -> gamut.Cells:
@@ -244,7 +247,14 @@ class Model:
         label_of = {cluster: entry.label for entry in self.classes for cluster in entry.clusters}
         table = [label_of.get(cluster, cluster) for cluster in range(self.k + 1)]
         class_of = None if table == list(range(self.k + 1)) else np.array(table, np.uint8)
-        return Application(view, labeller, class_of, self.plan(pixels), self.scale.certain)
+        return Application(
+            view,
+            labeller,
+            class_of,
+            self.plan(pixels),
+            self.scale.certain,
+            stranger_notes(self.channel_names, pixels.channel_names),
+        )
 
     def plan(self, pixels: Pixels) -> Plan:
         """Return the clean-up in an image's own pixels, so that sizes keep their physical meaning."""

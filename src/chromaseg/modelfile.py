@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from chromaseg.axes import MAX_CHANNELS
+from chromaseg.channels import telling
 from chromaseg.classes import make_classes
 from chromaseg.engine import gamut
 from chromaseg.files import FilePath
@@ -22,7 +23,7 @@ from chromaseg.settings import Settings
 from chromaseg.space import Space, unfitted_space
 
 FORMAT = "chromaseg-model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 16_000_000
 
 _Number = Annotated[float, Field(gt=-1e100, lt=1e100)]
@@ -54,6 +55,7 @@ class _Image(_Strict):
     value_range: Annotated[list[_Number], Field(min_length=2, max_length=2)]
     range_is_certain: bool
     spacing_um: Annotated[list[_Positive], Field(min_length=1, max_length=3)] | None
+    channel_names: list[str] | None = None
 
 
 class _Class(_Strict):
@@ -96,13 +98,18 @@ class _File(_Strict):
     taught: bool = False
 
 
+def _version(model: Model) -> int:
+    """Return the lowest version that has the keys it needs, so that earlier releases may open it."""
+    return 3 if model.channel_names else 1 + model.taught
+
+
 def to_json(model: Model) -> str:
     """Return the text of a model's file."""
     space = model.space
     document = {
         "format": FORMAT,
-        # Version 2 adds only this key. Without it, a file opens in earlier releases too.
-        **({"version": 2, "taught": True} if model.taught else {"version": 1}),
+        "version": _version(model),
+        **({"taught": True} if model.taught else {}),
         "settings": asdict(model.settings),
         "image": {
             "channels": model.channels,
@@ -111,6 +118,7 @@ def to_json(model: Model) -> str:
             "value_range": model.value_range,
             "range_is_certain": model.scale.certain,
             "spacing_um": model.spacing,
+            **({"channel_names": model.channel_names} if model.channel_names else {}),
         },
         "classes": [asdict(entry) for entry in model.classes],
         "cleanup": asdict(model.cleanup),
@@ -234,7 +242,6 @@ def _seen(runs: list[list[int]], channels: int) -> gamut.Cells:
 
 def _model(file: _File) -> Model:
     image, (low, high), k = file.image, file.image.value_range, len(file.centers)
-    _require(file.version == 1 + file.taught, "version")
     _require(high - low > 1e-100, "image.value_range")
     _require(image.channels == 3 or not image.rgb, "image.rgb")
     scale = Scale((low, high), image.dtype, image.range_is_certain)
@@ -262,6 +269,9 @@ def _model(file: _File) -> Model:
         seen=_seen(file.seen_cells, space.settings.prepared_channels(image.channels)),
         classes=classes,
         taught=file.taught,
+        channel_names=None if image.rgb else telling(image.channel_names, image.channels),
     )
+    _require(model.channel_names or image.channel_names is None, "image.channel_names")
+    _require(_version(model) <= file.version, "version")
     _require(set(file.cleanup.classes) <= set(model.class_names), "cleanup.classes")
     return model.with_cleanup(**file.cleanup.model_dump())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from chromaseg.arrays import as_image, checked_plane, kept_by, masking
 from chromaseg.axes import channels_of, find_axes
+from chromaseg.channels import Names, order_for, telling
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.parallel import map_threads
 from chromaseg.tiles import (
@@ -111,6 +112,9 @@ class Pixels:
     """Micrometres along each spatial axis."""
     masks: tuple[Array, ...]
     image: Image
+    channel_names: Names = None
+    order: tuple[int, ...] | None = None
+    """The source's channels in the order in which they are read, if that is another."""
 
     @property
     def lazy(self) -> bool:
@@ -136,10 +140,23 @@ class Pixels:
             return self
         return replace(self, masks=(*self.masks, checked_plane(mask, self.shape, "mask")))
 
+    def matching(self, names: Names) -> "Pixels":
+        """Return these pixels with their channels in the order of as many others."""
+        if not self.channel_names or not (order := order_for(names, self.channel_names)):
+            return self
+        stored = self.order or range(self.channels)
+        return replace(
+            self,
+            channel_names=tuple(self.channel_names[place] for place in order),
+            order=tuple(stored[place] for place in order),
+        )
+
     def holding(self, block: Block) -> "Pixels":
         """Return these pixels in memory, given all that `read` gives."""
         masks = () if block.valid is None else (block.valid,)
-        return replace(self, source=block.values, channel_axis=len(self.shape), masks=masks)
+        return replace(
+            self, source=block.values, channel_axis=len(self.shape), masks=masks, order=None
+        )
 
     def read(self, window: Window | None = None) -> Block:
         """Load a window, or everything."""
@@ -149,6 +166,8 @@ class Pixels:
         else:
             every = slice(0, self.source.shape[axis])
             values = read_window(self.source, (*window[:axis], every, *window[axis:]))
+            if self.order:
+                values = values.take(self.order, axis)
             if axis < len(window):
                 values = np.moveaxis(values, axis, -1)
         block = make_block(values, self.channels, None)
@@ -202,6 +221,7 @@ def as_pixels(
         spacing=checked_spacing(spacing, spatial_ndim),
         masks=(),
         image=image,
+        channel_names=None if color else telling(image.channel_names, channels),
     )
     if functions := masking(source):
         hidden = functions.getmaskarray(source)

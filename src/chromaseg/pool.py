@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from statistics import mode
 from typing import TypeAlias, TypeVar
 
+from chromaseg.channels import Names, stranger_notes
 from chromaseg.members import Entry, Facts, Member, Source, facts_of, inspect, opened, read_raw
 from chromaseg.parallel import stream
 from chromaseg.pixels import NO_PIXELS, Pixels
@@ -31,6 +33,7 @@ class Pool:
     color: bool
     scale: Scale
     spacing: tuple[float, ...] | None
+    channel_names: Names
     count: int
     """The number of pixels that are read."""
     notes: tuple[str, ...]
@@ -108,19 +111,25 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
             refuse(index, error)
     sizes = {index: facts[index].size * facts[index].weight for index in ranges}
     total = sum(sizes.values())
-    entries = [Entry(i, sources[i], ranges[i], size / total) for i, size in sizes.items()]
+    names = mode([entry.channel_names for entry in alike if entry.channel_names] or [None])
+    entries = [Entry(i, sources[i], ranges[i], size / total, names) for i, size in sizes.items()]
     # The middle one, so that the order of the images does not decide what a size in pixels means.
     spacings = sorted((entry.spacing for entry in alike if entry.spacing), key=lambda s: s[::-1])
     spacing = spacings[(len(spacings) - 1) // 2] if spacings else None
-    notes = (beyond(entry.value_range, facts[entry.number].evidence) for entry in entries)
+    used = [facts[entry.number] for entry in entries]
+    notes = (
+        (beyond(entry.value_range, facts[entry.number].evidence) for entry in entries),
+        (note for entry in used for note in stranger_notes(names, entry.channel_names)),
+    )
     return Pool(
         settings=settings,
         channels=channels,
         color=color,
         scale=scale,
         spacing=spacing,
-        count=sum(facts[entry.number].size for entry in entries),
-        notes=tuple(note for note in notes if note)[:1]
+        channel_names=names,
+        count=sum(entry.size for entry in used),
+        notes=tuple(note for kind in notes for note in islice(filter(None, kind), 1))
         + next((entry.notes for entry in alike if entry.notes), ()),
         entries=entries,
         facts=facts,

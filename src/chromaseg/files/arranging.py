@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from chromaseg.channels import telling
 from chromaseg.image import MICROMETRES, PIXELS, Image, ValueRange
 from chromaseg.tiles import Array, Window, Windowed, chunk_shape, in_c_order, is_lazy, read_window
 
@@ -66,6 +67,7 @@ def arrange(
     *,
     rgb: bool,
     sizes: Mapping[str, float | None],
+    names: Sequence[str] = (),
     mask: Array | None = None,
     orientation: int = 1,
     value_range: ValueRange | None = None,
@@ -73,7 +75,8 @@ def arrange(
     """Describe the stored pyramid ``levels``, which are numpy (one level) or lazy.
 
     ``axes`` has a letter per stored axis; any but Z, Y, X and C counts frames. ``sizes`` gives
-    micrometres per pixel by letter. ``mask`` is stored like the image, with one channel.
+    micrometres per pixel by letter, and ``names`` are the channels'. ``mask`` is stored like the
+    image, with one channel.
     """
     shape = levels[0].shape
     if np.dtype(levels[0].dtype).kind not in "buif":
@@ -103,6 +106,7 @@ def arrange(
         axes=letters,
         mask=mask,
         levels=views if is_lazy(views[0]) else (),
+        channel_names=telling(names, views[0].shape[-1]) if "C" in letters else None,
     )
 
 

@@ -61,10 +61,13 @@ def read_ome_zarr(path: Path) -> Image:
         letter: micrometres(size, axis.unit)
         for letter, size, axis in zip(axes, scale, pyramid.axes, strict=True)
     }
-    colours = [str(c.get("color")).upper() for c in attributes.get("omero", {}).get("channels", [])]
+    channels = attributes.get("omero", {}).get("channels", [])
+    colours = [str(one.get("color")).upper() for one in channels]
     three = "C" in axes and levels[0].shape[axes.index("C")] == 3
     rgb = three and colours == _RGB and levels[0].dtype == np.uint8
-    return arrange(levels, axes, rgb=rgb, sizes=sizes)
+    return arrange(
+        levels, axes, rgb=rgb, sizes=sizes, names=[str(one.get("label") or "") for one in channels]
+    )
 
 
 def _is_beside(series: Path) -> bool:

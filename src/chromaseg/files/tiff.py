@@ -26,7 +26,8 @@ def read_tiff(path: Path, labels: bool) -> Image:
         number, notes = main_image(file)
         check_size(series := file.series[number])
         ome = ome_pixels(file, series)
-        sizes = pixel_sizes(file, series, ome)
+        sizes = pixel_sizes(file, series, ome.attrib)
+        names = tuple(channel.get("Name", "") for channel in ome.findall("{*}Channel"))
         # Unless it is told, tifffile guesses from an array's shape what the axes and samples are.
         guessed = series.keyframe.software.startswith("tifffile")
         if (
@@ -39,7 +40,9 @@ def read_tiff(path: Path, labels: bool) -> Image:
         if axes is None:
             check_memory(series.nbytes)
             stored = [series.asarray()]
-            image = arrange(stored, _one_channel_axis(series.axes), rgb=False, sizes=sizes)
+            image = arrange(
+                stored, _one_channel_axis(series.axes), rgb=False, sizes=sizes, names=names
+            )
             return replace(image, notes=notes)
         source = Source.of(file, number, labels)
         mask: Array = mask_of(file, source)
@@ -68,6 +71,7 @@ def read_tiff(path: Path, labels: bool) -> Image:
         _one_channel_axis(axes),
         rgb=colours.rgb,
         sizes=sizes,
+        names=names,
         mask=mask,
         orientation=orientation,
     )

@@ -12,14 +12,14 @@ _SCANNERS = ("philips", "bif", "trestle")
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
 
-def ome_pixels(file: TiffFile, series: TiffPageSeries) -> dict[str, str]:
-    """Return what OME's description says of the pixels of one image."""
+def ome_pixels(file: TiffFile, series: TiffPageSeries) -> ElementTree.Element:
+    """Return what OME's description says of the pixels of one image. It is empty without one."""
     images = ElementTree.fromstring(file.ome_metadata or "<none/>").findall("{*}Image")
     if len(images) == len(file.series):
         images = [images[file.series.index(series)]]
     named = [image for image in images if image.get("Name") == series.name] or images
     pixels = named[0].find("{*}Pixels") if named else None
-    return {} if pixels is None else pixels.attrib
+    return ElementTree.Element("Pixels") if pixels is None else pixels
 
 
 def pixel_sizes(

@@ -197,6 +197,11 @@ def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None
     return channel_axis, 2 if flat and stack != "volume" else 3
 
 
+def _names(image: Image, channels: Sequence[int]) -> tuple[str, ...] | None:
+    names = image.channel_names
+    return names and tuple(names[channel] for channel in channels)
+
+
 def source_of(
     layers: Layer | Sequence[Layer],
     stack: Stack = "auto",
@@ -240,6 +245,7 @@ def source_of(
             rgb=first.rgb or (None if three_channels else False),
             value_range=file.image.value_range if file else None,
             mask=file.image.mask if file and channel_axis is None else None,
+            channel_names=_names(opened.image, channels) if opened and len(layers) > 1 else None,
         )
     template = replace(
         template,

@@ -110,6 +110,7 @@ def teach(
         seen,
         clusters,
         taught=True,
+        channel_names=pool.channel_names,
     ).with_classes(
         {name: (np.flatnonzero(owners == index) + 1).tolist() for index, name in enumerate(named)},
         colors={name: distinct_color(label) for name, label in named.items()},

@@ -42,6 +42,8 @@ def _features(model: Model, ranges: Sequence[ValueRange]) -> str:
     if settings.standardize:
         steps.append("standardized")
     text = f"Pixel values were {', '.join(steps[:-1])} and {steps[-1]}."
+    if model.channel_names:
+        text += f" The channels, from c1 on, were {', '.join(model.channel_names)}."
     if settings.smoothing and settings.spatial:
         names = " and ".join(feature.name for feature in settings.spatial)
         text += f" The features of {names} were taken from the unsmoothed luminance."

@@ -97,7 +97,11 @@ def process(
         "borders": border_rows(subject, summary),
         "scores": [scores_from(summary)._asdict()] if len(summary.tally.keys) else [],
         "objects": rows_of(found.table) if found else [],
-        "flags": [*application.range_notes(pixels.read), *flags(subject, model, rows)],
+        "flags": [
+            *application.channel_notes,
+            *application.range_notes(pixels.read),
+            *flags(subject, model, rows),
+        ],
         "value_range": labelled.value_range,
         "spacing": pixels.spacing,
         "thumbnails": thumbnails(preview),
