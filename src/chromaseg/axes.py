@@ -13,9 +13,14 @@ _LETTERS = {name: name[0].upper() for name in (*"tzyxcs", "time", "ch", "channel
 _LETTERS["band"] = "C"
 
 
+def letter_for(name: object) -> str:
+    """Return the letter for a usual name of an axis, or else nothing."""
+    return _LETTERS.get(str(name).lower(), "")
+
+
 def letters_for(names: tuple[object, ...]) -> str | None:
     """Return the `Image.axes` for the dimensions of an xarray, if all their names are usual ones."""
-    letters = [_LETTERS.get(str(name).lower(), "") for name in names]
+    letters = list(map(letter_for, names))
     return "".join(letters) if all(letters) and {"Y", "X"} <= set(letters) else None
 
 

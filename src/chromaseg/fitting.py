@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chromaseg.classes import cluster_class
+from chromaseg.engine.gamut import Cells
 from chromaseg.engine.kmeans import cluster
 from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.lloyd import nearest
@@ -155,6 +156,25 @@ def _white_notes(space: Space, colors: Floats, scale: Scale) -> tuple[str, ...]:
     )
 
 
+def model_of(
+    pool: Pool, space: Space, centers: Floats, colors: Floats, shares: Floats, seen: Cells
+) -> Model:
+    """Return a model of a pool's images, with a class for each cluster."""
+    classes = tuple(map(cluster_class, range(1, len(centers) + 1)))
+    return Model(
+        space,
+        pool.scale,
+        pool.color,
+        pool.spacing,
+        centers,
+        colors,
+        shares,
+        seen,
+        classes,
+        channel_names=pool.channel_names,
+    )
+
+
 def fit_pool(pool: Pool) -> Fit:
     """Fit a model on a pool of images."""
     settings = pool.settings
@@ -172,17 +192,4 @@ def fit_pool(pool: Pool) -> Fit:
             f"distinct colours under {settings.metric} in {settings.representation}, on the value range "
             f"{low:g} to {high:g}.",
         )
-    classes = tuple(cluster_class(number) for number in range(1, k + 1))
-    model = Model(
-        space,
-        pool.scale,
-        pool.color,
-        pool.spacing,
-        centers,
-        colors,
-        shares,
-        found.seen,
-        classes,
-        channel_names=pool.channel_names,
-    )
-    return Fit(model, notes, labels)
+    return Fit(model_of(pool, space, centers, colors, shares, found.seen), notes, labels)

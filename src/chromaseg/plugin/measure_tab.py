@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 from magicgui.widgets import CheckBox
-from napari.layers import Labels
 
 from chromaseg.files.exports import (
     OVERLAY_SIDE,
@@ -18,7 +17,6 @@ from chromaseg.files.exports import (
 )
 from chromaseg.files.labels import write_labels
 from chromaseg.files.tables import write_csv
-from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Values
 from chromaseg.measurements.areas import area_rows
 from chromaseg.measurements.objects import add_counts, find_objects
@@ -26,10 +24,9 @@ from chromaseg.measurements.overview import overview_of
 from chromaseg.measurements.subject import WHOLE_IMAGE, Subject
 from chromaseg.measurements.tables import border_rows
 from chromaseg.plugin.input_panel import InputPanel
-from chromaseg.plugin.output import object_features
+from chromaseg.plugin.objects_layer import ObjectsLayer
 from chromaseg.plugin.parts import ask_to_save, button, choice, page, row, text
 from chromaseg.plugin.run import Run
-from chromaseg.plugin.source import Layer
 from chromaseg.plugin.tables import Cell, set_cells, set_columns, table
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
@@ -70,10 +67,6 @@ def _measure(
         "borders": pd.DataFrame(border_rows(subject, overview.summary)),
         **tables,
     }, image
-
-
-def _marks(objects: Layer, run: Run) -> Any:
-    return objects.name, fingerprint(objects.data), run.given.source.layer.unique_id
 
 
 class MeasureTab:
@@ -135,7 +128,7 @@ class MeasureTab:
         self._measured: Any = None
         self._outlined: Any = None
         self._choices = 0
-        self._layer: tuple[Layer, Any] | None = None
+        self._objects_layer = ObjectsLayer(workspace, inputs)
         self.shown.changed.connect(self._fill)
         workspace.changed.connect(self._expire)
         inputs.refreshed.connect(self._expire)
@@ -166,28 +159,16 @@ class MeasureTab:
         """Numbers and objects never outlive the labels that they describe."""
         if not self.tables and not self._outlined:
             return
-        run, shown = self.workspace.run, self._state()
+        shown = self._state()
         if shown != self._measured:
             self._clear()
         if self._outlined and shown[:2] != self._outlined[:2]:
             self._outlined = None
-            if run and (stale := self._own_layer(run)) is not None:
-                stale.visible = False
-                if self.workspace.layer is not None:
-                    self.workspace.layer.visible = True
+            self._objects_layer.hide()
 
     def _clear(self) -> None:
         self.tables, self._measured = {}, None
         self._fill()
-
-    def _own_layer(self, run: Run) -> Layer | None:
-        """Return the layer of this image's earlier objects, unless the user has made it their own."""
-        if self._layer is None:
-            return None
-        layer, state = self._layer
-        chosen = self.inputs.include.value, self.inputs.exclude.value
-        free = layer in self.workspace.viewer.layers and layer not in chosen
-        return layer if free and state == _marks(layer, run) else None
 
     def _up_to_date(self, then: Callable[[], None]) -> None:
         """Call ``then`` once the layer shows the current model on the image that is chosen now."""
@@ -232,7 +213,8 @@ class MeasureTab:
             self.tables, self._measured = tables, state
             self._fill()
             if image is not None:
-                self._show_objects(run, image)
+                self._objects_layer.show(run, image, tables["objects"])
+                self._outlined = self._measured
             elif "objects" in tables:
                 self.workspace.said.emit(
                     "The objects of a slide or other lazy image are listed, but get no layer.",
@@ -240,25 +222,6 @@ class MeasureTab:
                 )
         if then:
             then(run, tables)
-
-    def _show_objects(self, run: Run, image: Values) -> None:
-        workspace, source = self.workspace, run.given.source
-        if (earlier := self._own_layer(run)) is not None:
-            workspace.viewer.layers.remove(earlier)
-        features = object_features(self.tables["objects"], int(image.max()))
-        layer = Labels(
-            source.to_layer(image),
-            name=f"{source.layer.name} objects",
-            features=features,
-            **source.placement(),
-        )
-        workspace.viewer.add_layer(layer)
-        layer.editable = False
-        self._layer, self._outlined = (layer, _marks(layer, run)), self._measured
-        if workspace.layer is not None:
-            workspace.layer.visible = False
-            advice = f"To correct an object, paint on {workspace.layer.name} and measure again."
-            workspace.said.emit(advice, False)
 
     def _fill(self) -> None:
         whole = self.tables.get(self.shown.value, pd.DataFrame())

@@ -10,7 +10,7 @@ import numpy as np
 from napari import layers as napari_layers
 
 from chromaseg.arrays import as_image, masking, without_names
-from chromaseg.axes import possible_channel_axes
+from chromaseg.axes import letter_for, possible_channel_axes
 from chromaseg.files.reading import PICTURES
 from chromaseg.image import MICROMETRES, PIXELS, Image
 from chromaseg.jit import Floats, Values
@@ -170,22 +170,20 @@ def _is_album(layer: Layer) -> bool:
 
 def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None, int]:
     """Return the layer's channel axis, and how many of its other axes are space."""
-    names = [label.lower() for label in layer.axis_labels]
-    timed = [
-        name in ("t", "time") or unit.is_compatible_with("s")
-        for name, unit in zip(names, layer.units, strict=True)
+    letters = [
+        "T" if unit.is_compatible_with("s") else letter_for(label)
+        for label, unit in zip(layer.axis_labels, layer.units, strict=True)
     ]
     channel_axis = stack if isinstance(stack, int) else None
     if stack == "auto" and opened:
         return None, opened.image.spatial_ndim or 2
     shape = tuple(layer.level_shapes[0].tolist())
     if stack == "auto" and layer.ndim > 2 and not layer.rgb:
-        channel_axis = next(
-            (axis for axis, name in enumerate(names) if name in ("c", "ch", "channel")), None
-        )
-        if channel_axis is None and any(
-            not timed[axis] and names[axis] != "z" for axis in possible_channel_axes(shape)
-        ):
+        channel_axis = letters.index("C") if "C" in letters else None
+        if channel_axis is None and {letters[axis] for axis in possible_channel_axes(shape)} - {
+            "T",
+            "Z",
+        }:
             raise ValueError(
                 f"{layer.name} has shape {shape}, and one of its axes may hold channels. Say what "
                 "it is under Stack."
@@ -193,7 +191,7 @@ def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None
     others = [axis for axis in range(layer.ndim) if axis != channel_axis]
     if len(others) < 3 or stack == "frames":
         return channel_axis, 2
-    flat = timed[others[-3]] or shape[others[-3]] == 1 or _is_album(layer)
+    flat = letters[others[-3]] == "T" or shape[others[-3]] == 1 or _is_album(layer)
     return channel_axis, 2 if flat and stack != "volume" else 3
 
 

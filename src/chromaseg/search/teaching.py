@@ -7,13 +7,13 @@ from numbers import Integral
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from chromaseg.classes import cluster_class, distinct_color, make_classes
+from chromaseg.classes import distinct_color, make_classes
 from chromaseg.engine import gamut
 from chromaseg.engine.colors import batches, colors_at
 from chromaseg.engine.windows import fitting_windows
+from chromaseg.fitting import model_of
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
-from chromaseg.model import Model
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import Spacing, as_pixels
 from chromaseg.pool import gather
@@ -98,20 +98,7 @@ def teach(
 
     space, centers, owners = lesson.prototypes
     seen = _seen(View(loaded, value_range, space.settings), examples, sampled)
-    clusters = tuple(map(cluster_class, range(1, len(centers) + 1)))
-    model = Model(
-        space,
-        pool.scale,
-        pool.color,
-        pool.spacing,
-        centers,
-        colors,
-        shares,
-        seen,
-        clusters,
-        taught=True,
-        channel_names=pool.channel_names,
-    ).with_classes(
+    model = replace(model_of(pool, space, centers, colors, shares, seen), taught=True).with_classes(
         {name: (np.flatnonzero(owners == index) + 1).tolist() for index, name in enumerate(named)},
         colors={name: distinct_color(label) for name, label in named.items()},
         labels=named,

@@ -1,0 +1,61 @@
+"""The layer that shows the objects which were measured."""
+
+from typing import Any
+
+import pandas as pd
+from napari.layers import Labels
+
+from chromaseg.fingerprints import fingerprint
+from chromaseg.jit import Values
+from chromaseg.plugin.input_panel import InputPanel
+from chromaseg.plugin.output import object_features
+from chromaseg.plugin.run import Run
+from chromaseg.plugin.source import Layer
+from chromaseg.plugin.workspace import Workspace
+
+
+def _marks(objects: Layer, run: Run) -> Any:
+    return objects.name, fingerprint(objects.data), run.given.source.layer.unique_id
+
+
+class ObjectsLayer:
+    """It is shown in place of the classes, for as long as it describes them."""
+
+    def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
+        self.workspace, self.inputs = workspace, inputs
+        self._made: tuple[Layer, Any] | None = None
+
+    def _own(self, run: Run) -> Layer | None:
+        """Return the layer of this image's earlier objects, unless the user has made it their own."""
+        if self._made is None:
+            return None
+        layer, marks = self._made
+        chosen = self.inputs.include.value, self.inputs.exclude.value
+        free = layer in self.workspace.viewer.layers and layer not in chosen
+        return layer if free and marks == _marks(layer, run) else None
+
+    def show(self, run: Run, image: Values, table: pd.DataFrame) -> None:
+        workspace, source = self.workspace, run.given.source
+        if (earlier := self._own(run)) is not None:
+            workspace.viewer.layers.remove(earlier)
+        layer = Labels(
+            source.to_layer(image),
+            name=f"{source.layer.name} objects",
+            features=object_features(table, int(image.max())),
+            **source.placement(),
+        )
+        workspace.viewer.add_layer(layer)
+        layer.editable = False
+        self._made = layer, _marks(layer, run)
+        if workspace.layer is not None:
+            workspace.layer.visible = False
+            advice = f"To correct an object, paint on {workspace.layer.name} and measure again."
+            workspace.said.emit(advice, False)
+
+    def hide(self) -> None:
+        """Show the classes again."""
+        workspace = self.workspace
+        if workspace.run and (stale := self._own(workspace.run)) is not None:
+            stale.visible = False
+            if workspace.layer is not None:
+                workspace.layer.visible = True
