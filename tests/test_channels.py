@@ -71,12 +71,42 @@ def test_a_channel_of_another_name_takes_the_place_that_is_left():
     [
         (["Channel:0:0", "Channel:0:1", "Channel:0:2"], False),
         (["C1", "ch 2", "3"], False),
-        (["GFP", "GFP", "actin"], False),
+        (["GFP", "GFP", "Channel 100"], False),
         (["405", "488", "561"], True),
     ],
 )
 def test_mere_numbering_is_no_name(names, telling):
     assert bool(chromaseg.fit(named(names=names), 3).channel_names) == telling
+
+
+def test_placeholders_beside_a_name_keep_their_places():
+    expected = chromaseg.segment(named(names=["DAPI", "Channel 1", "Channel 2"]), 3)
+    result = chromaseg.segment(
+        named(names=["DAPI", "Channel 2", "Channel 3"]), model=expected.model
+    )
+    np.testing.assert_array_equal(result.labels, expected.labels)
+    assert not result.notes
+
+
+def test_each_model_of_a_result_gets_its_own_order():
+    turned, unnamed = named(TURNED), chromaseg.segment(VALUES[..., TURNED], 3)
+    result = chromaseg.segment(turned, model=chromaseg.fit(named(), 3))
+    np.testing.assert_array_equal(result.with_model(unnamed.model).labels, unnamed.labels)
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (NAMES, tuple(NAMES)),
+        ([f"c:{n}/3 - a #1" for n in "123"], None),
+        (["a.tif", "b.tif", "c.tif"], None),
+    ],
+)
+def test_imagej_names_channels_by_the_labels_of_slices(tmp_path, labels, names):
+    stack = np.stack([np.moveaxis(VALUES, -1, 0)] * 2)
+    metadata = {"axes": "ZCYX", "Labels": [f"{label}\nmore" for label in labels] * 2}
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata=metadata)
+    assert chromaseg.read(tmp_path / "a.tif").channel_names == names
 
 
 def test_ome_zarr_names_its_channels(tmp_path):

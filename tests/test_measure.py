@@ -145,8 +145,8 @@ def test_an_object_belongs_where_most_of_it_lies(named, seed):
     for number in range(1, objects.max() + 1):
         shares = {name: mask[objects == number].mean() for name, mask in masks.items()}
         names = [name for name, share in shares.items() if share > 0.5]
-        if not names and (zones[objects == number] > 0).mean() >= 0.5:
-            names = [max(shares, key=shares.get)]
+        others = {name: share for name, share in shares.items() if name not in names}
+        names += [max(others, key=others.get)] * bool(sum(others.values()) > 0.5 - 1e-9)
         expected |= {(name, number) for name in names}
     table = measure_objects(painted(labels), labels, regions=masks if named else zones)
     assert sorted(zip(table.region, table.object, strict=True)) == sorted(expected)

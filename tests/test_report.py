@@ -22,8 +22,10 @@ def study(tmp_path):
     def run(images, regions=None, sizes=None, out="out", **options):
         (folder := tmp_path / f"{out}-in").mkdir()
         for name, image in images.items():
-            size = sizes and {"PhysicalSizeX": sizes[name], "PhysicalSizeY": sizes[name]}
-            tifffile.imwrite(folder / f"{name}.tif", image, ome=True, metadata=size or {})
+            size = (sizes or {}).get(name) and {f"PhysicalSize{axis}": sizes[name] for axis in "XY"}
+            tifffile.imwrite(
+                folder / f"{name}.tif", image, ome=True, photometric="rgb", metadata=size or {}
+            )
         if regions:
             options["regions"] = tmp_path / "regions.geojson"
             options["regions"].write_text(json.dumps(regions))
@@ -43,7 +45,7 @@ def test_a_small_region_is_flagged_for_what_is_unclassified_in_it(study):
 
 
 def test_a_region_from_another_resolution_is_flagged(study):
-    regions = [annotation(-3, 43, name="whole"), annotation(30, 400, name="astray")]
+    regions = [annotation(-300, 430, name="whole"), annotation(30, 400, name="astray")]
     done, _ = study({"a": stripes(BROWN, WHITE)}, regions, k=2)
     assert [flag[:42] for flag in done.flagged["a.tif"]] == [
         "The region astray lies mostly outside the "
@@ -75,6 +77,47 @@ def test_sizes_in_pixels_are_noted_where_pixels_differ(study, other, noted):
     model = chromaseg.fit(image, 2).with_cleanup(min_size=5)
     _, report = study({"a": image, "b": image}, sizes={"a": 0.25, "b": other}, model=model)
     assert ("the model has no pixel size" in report) == noted
+
+
+@pytest.mark.parametrize("border", [0, 6])
+def test_an_image_with_a_cluster_to_itself_is_named(study, border):
+    images = dict.fromkeys("abcd", stripes(BROWN, BLUE, WHITE, noise=3))
+    images["odd"] = np.pad(images["a"], ((border, border), (0, 0), (0, 0)))
+    done, _ = study(images, k=4 if border else 3)
+    assert [note[:43] for note in done.notes] == [
+        "Cluster 1 comes almost wholly from odd.tif."
+    ] * bool(border)
+
+
+def test_pictures_of_another_scale_or_without_colour_are_flagged(study):
+    image = stripes(BROWN, BLUE, WHITE, noise=2).astype(np.float32)
+    images = {"a": image, "dim": image / 255, "grey": image[..., [0, 0, 0]]}
+    done, _ = study(images, k=3)
+    assert {name: flags[0][:12] for name, flags in done.flagged.items()} == {
+        "dim.tif": "Values reach",
+        "grey.tif": "It is grey, ",
+    }
+
+
+def test_rgb_under_a_model_of_channels_is_flagged(study):
+    image = stripes(BROWN, BLUE, WHITE, noise=2)
+    done, _ = study({"a": image}, model=chromaseg.fit(chromaseg.Image(image, -1, False), 3))
+    assert done.flagged == {
+        "a.tif": ["It holds RGB, and the model's images held separate channels."]
+    }
+
+
+def test_two_units_in_one_table_are_noted(study):
+    image = stripes(BROWN, WHITE)
+    done, _ = study({"a": image, "b": image}, sizes={"a": 0.5}, model=chromaseg.fit(image, 2))
+    assert "different units (px, µm²)" in done.notes[0]
+
+
+def test_one_volume_does_not_give_its_pixel_size_to_a_pool_of_planes():
+    plane = stripes(BROWN, WHITE)
+    images = [chromaseg.Image(plane, spacing=(size, size)) for size in (0.25, 1)]
+    volume = chromaseg.Image(np.stack([plane] * 2), spacing=(2, 0.5, 0.5))
+    assert chromaseg.fit([volume, *images], 2).spacing == (0.25, 0.25)
 
 
 def test_the_methods_name_regions_exclusions_and_an_automatic_k(study, tmp_path):

@@ -187,14 +187,6 @@ def test_links_and_results_beside_their_images_count_once(run, tmp_path):
     assert chromaseg.segment_files((tmp_path / "in").glob("*.png"), tmp_path / "third").done == 2
 
 
-def test_two_links_to_an_image_elsewhere_count_once(run, tmp_path):
-    (tmp_path / "links").mkdir()
-    for name in "one.png", "two.png":
-        (tmp_path / "links" / name).symlink_to(tmp_path / "in/a.png")
-    chromaseg.segment_files(tmp_path / "links", tmp_path / "second")
-    assert set(pd.read_csv(tmp_path / "second/measurements.csv").image) == {"one.png"}
-
-
 def test_a_stray_record_is_named(run, tmp_path):
     records = tmp_path / "out/.chromaseg/images"
     (records / "._a.png.jsonl").write_bytes(b"\0\5")

@@ -10,10 +10,13 @@ import pandas as pd
 import pytest
 import tifffile
 from distributed import Client, LocalCluster
+from oracles import BROWN, WHITE, stripes
 from test_command import command
 
 import chromaseg
 from chromaseg import Image, Polygon, PolygonMask, tiles
+from chromaseg.engine import windows
+from chromaseg.pixels import as_pixels
 from chromaseg.tiles import Windowed
 
 
@@ -112,6 +115,21 @@ def test_a_corrupt_tile_is_named_and_leaves_no_labels(slide, tmp_path):
         "small.tif.labels.tif",
         "small2.tif.labels.tif",
     ]
+
+
+@pytest.mark.parametrize("noise", [0.2, 2])
+def test_sparse_tissue_is_sampled_all_over_and_at_its_true_share(noise):
+    coarse = stripes(WHITE, shape=(625, 625), noise=noise)
+    coarse[101:121, 301:321] = BROWN
+    full = da.zeros((40_000, 40_000, 3), dtype=np.uint8, chunks=-1)
+    pixels = as_pixels(Image(full, levels=(full, da.from_array(coarse))))
+    for seed in range(5):
+        chosen, weight = windows.fitting_windows(pixels, seed)
+        ends = np.array([[(side.start, side.stop) for side in window] for window in chosen])
+        tissue = np.diff(ends.clip([[101 * 64], [301 * 64]], [[121 * 64], [321 * 64]])).prod(axis=1)
+        assert np.diff(ends).prod(axis=1).sum() * weight == pytest.approx(40_000**2, rel=0.01)
+        assert tissue.sum() * weight == pytest.approx((20 * 64) ** 2, rel=0.05)
+        assert np.count_nonzero(tissue) > 100
 
 
 @pytest.fixture(scope="module")

@@ -86,12 +86,15 @@ class Application:
         )
 
     def range_notes(self, block: Callable[[], Block]) -> tuple[str, ...]:
-        """Return a note if an image in memory has values outside a stated or certain range."""
-        pixels = self.view.pixels
-        if pixels.lazy or not (pixels.stated_range or self.certain):
+        """Return a note if an image in memory has values outside a known range, or far too low."""
+        pixels, value_range = self.view.pixels, self.view.value_range
+        known = pixels.stated_range or self.certain
+        if pixels.lazy or not (known or pixels.color):
             return ()
-        found, value_range = evidence(pixels, block), self.view.value_range
-        note = beyond(value_range, found) or (pixels.color and too_dark(value_range, found))
+        found = evidence(pixels, block)
+        note = (known and beyond(value_range, found)) or (
+            pixels.color and too_dark(value_range, found)
+        )
         return (note,) if note else ()
 
     def labels(self) -> Array:

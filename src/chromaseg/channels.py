@@ -1,24 +1,28 @@
 """Matching the channels of images by their names."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
 Names: TypeAlias = tuple[str, ...] | None
 
-# What programs call a channel that nobody has named.
-_NUMBERING = re.compile(r"(c|ch|chan|channel)?[\s:_#-]*(\d{1,2}|\d+(:\d+)+)?")
+# What programs call a channel that nobody has named. A number alone may also be a wavelength.
+_NUMBERING = re.compile(r"(c|ch|chan|channel)[\s:_#-]*[\d:]*|\d{0,2}")
 
 
-def _keys(names: Sequence[str]) -> list[str]:
-    return [str(name).strip().casefold() for name in names]
+def _keys(names: Sequence[str]) -> list[str | None]:
+    """Return what each channel is matched by: None for one that only its place tells apart."""
+    keys = [str(name).strip().casefold() for name in names]
+    counts = Counter([*keys, *map(str, range(len(keys) + 1))])
+    return [None if counts[key] > 1 or _NUMBERING.fullmatch(key) else key for key in keys]
 
 
 def telling(names: Sequence[str] | None, channels: int) -> Names:
-    """Return the names if they tell so many channels apart by more than their places."""
-    if names is None or not 1 < len(names) == channels == len(set(keys := _keys(names))):
+    """Return the names if they are those of so many channels, and say more than their places."""
+    if names is None or not 1 < len(names) == channels or not any(_keys(names)):
         return None
-    return None if all(map(_NUMBERING.fullmatch, keys)) else tuple(map(str, names))
+    return tuple(map(str, names))
 
 
 def order_for(wanted: Names, own: Names) -> tuple[int, ...] | None:
@@ -28,9 +32,10 @@ def order_for(wanted: Names, own: Names) -> tuple[int, ...] | None:
     """
     if wanted is None or own is None:
         return None
-    keys, places = _keys(wanted), {key: place for place, key in enumerate(_keys(own))}
-    rest = (place for key, place in places.items() if key not in keys)
-    order = tuple(places[key] if key in places else next(rest) for key in keys)
+    places = {key: place for place, key in enumerate(_keys(own)) if key}
+    found = [places.get(key or "") for key in _keys(wanted)]
+    rest = iter(sorted(set(range(len(own))).difference(found)))
+    order = tuple(next(rest) if place is None else place for place in found)
     return None if order == tuple(range(len(order))) else order
 
 
@@ -38,11 +43,11 @@ def stranger_notes(wanted: Names, own: Names) -> tuple[str, ...]:
     """Return a note if some of an image's channels stand in for others of another name."""
     if wanted is None or own is None:
         return ()
-    ordered = [own[place] for place in order_for(wanted, own) or range(len(own))]
+    keys, order = _keys(own), order_for(wanted, own) or range(len(own))
     pairs = [
-        f"{found!r} for {name!r}"
-        for name, found in zip(wanted, ordered, strict=True)
-        if _keys([name]) != _keys([found])
+        f"{own[place]!r} for {name!r}"
+        for name, key, place in zip(wanted, _keys(wanted), order, strict=True)
+        if key != keys[place]
     ]
     note = f"Channels have other names than the model's, which takes {', '.join(pairs[:5])}"
     return (f"{note}{' and so on' * (len(pairs) > 5)}. Check that they are the same.",) * bool(

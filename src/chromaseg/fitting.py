@@ -1,5 +1,6 @@
 """From a pool of images to a model, with its clusters numbered from dark to light."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -29,6 +30,8 @@ from chromaseg.tally import Tally, merge, tally
 # and by more than merging colours in cells can shift them.
 _STANDARD_ERRORS = 4
 _BINNING_ERROR = 0.002
+# Among this many images, a cluster is one image's own if that holds this share and so many samples.
+_MANY_IMAGES, _LONE_SHARE, _LONE_SAMPLES = 4, 0.8, 30
 
 
 class Fit(NamedTuple):
@@ -156,6 +159,26 @@ def _white_notes(space: Space, colors: Floats, scale: Scale) -> tuple[str, ...]:
     )
 
 
+def _lone_notes(pool: Pool, found: Survey, model: Model, names: Sequence[str]) -> Iterator[str]:
+    """Yield a note on each image that has clusters almost to itself, as a border or a fold would."""
+    if len(pool.entries) < _MANY_IMAGES:
+        return
+    labeller = Labeller(model.space, model.points.copy(), (0, 1))
+    counts = np.array(
+        [np.bincount(labeller.nearest(one.colors)[0], minlength=model.k) for one in found.samples]
+    )
+    sizes = counts * np.array([[one.weight] for one in found.samples])
+    owned = (sizes > _LONE_SHARE * sizes.sum(axis=0)) & (counts >= _LONE_SAMPLES)
+    for entry, own in zip(pool.entries, owned, strict=True):
+        if own.any() and entry.share < _LONE_SHARE / 2:
+            clusters = ", ".join(map(str, np.flatnonzero(own) + 1))
+            name = names[entry.number] if names else f"image {entry.number + 1}"
+            yield (
+                f"Cluster {clusters} comes almost wholly from {name}. "
+                "If that is an artefact, leave it out and fit again, since it shifts the other clusters too."
+            )
+
+
 def model_of(
     pool: Pool, space: Space, centers: Floats, colors: Floats, shares: Floats, seen: Cells
 ) -> Model:
@@ -175,8 +198,8 @@ def model_of(
     )
 
 
-def fit_pool(pool: Pool) -> Fit:
-    """Fit a model on a pool of images."""
+def fit_pool(pool: Pool, names: Sequence[str] = ()) -> Fit:
+    """Fit a model on a pool of images. Notes call its sources by any ``names``."""
     settings = pool.settings
     space = unfitted_space(settings, pool.channels, pool.scale.value_range)
     space, found, ranked, labels = (_fit_colors if space.plain else _fit_features)(pool, space)
@@ -192,4 +215,5 @@ def fit_pool(pool: Pool) -> Fit:
             f"distinct colours under {settings.metric} in {settings.representation}, on the value range "
             f"{low:g} to {high:g}.",
         )
-    return Fit(model_of(pool, space, centers, colors, shares, found.seen), notes, labels)
+    model = model_of(pool, space, centers, colors, shares, found.seen)
+    return Fit(model, (*notes, *_lone_notes(pool, found, model, names)), labels)

@@ -112,9 +112,14 @@ class Pixels:
     """Micrometres along each spatial axis."""
     masks: tuple[Array, ...]
     image: Image
-    channel_names: Names = None
+    stored_names: Names = None
     order: tuple[int, ...] | None = None
     """The source's channels in the order in which they are read, if that is another."""
+
+    @property
+    def channel_names(self) -> Names:
+        names = self.stored_names
+        return tuple(names[place] for place in self.order) if names and self.order else names
 
     @property
     def lazy(self) -> bool:
@@ -142,20 +147,32 @@ class Pixels:
 
     def matching(self, names: Names) -> "Pixels":
         """Return these pixels with their channels in the order of as many others."""
-        if not self.channel_names or not (order := order_for(names, self.channel_names)):
-            return self
-        stored = self.order or range(self.channels)
-        return replace(
-            self,
-            channel_names=tuple(self.channel_names[place] for place in order),
-            order=tuple(stored[place] for place in order),
-        )
+        order = order_for(names, self.stored_names)
+        return self if order == self.order else replace(self, order=order)
+
+    def coarser(self) -> list["Pixels"]:
+        """Return the further levels of the image's pyramid, without masks."""
+        return [
+            replace(
+                self,
+                source=sliceable(level),
+                image=replace(self.image, data=level, levels=()),
+                shape=tuple(n for axis, n in enumerate(level.shape) if axis != self.channel_axis),
+                masks=(),
+            )
+            for level in self.image.levels[1:]
+        ]
 
     def holding(self, block: Block) -> "Pixels":
         """Return these pixels in memory, given all that `read` gives."""
         masks = () if block.valid is None else (block.valid,)
         return replace(
-            self, source=block.values, channel_axis=len(self.shape), masks=masks, order=None
+            self,
+            source=block.values,
+            channel_axis=len(self.shape),
+            masks=masks,
+            stored_names=self.channel_names,
+            order=None,
         )
 
     def read(self, window: Window | None = None) -> Block:
@@ -221,7 +238,7 @@ def as_pixels(
         spacing=checked_spacing(spacing, spatial_ndim),
         masks=(),
         image=image,
-        channel_names=None if color else telling(image.channel_names, channels),
+        stored_names=None if color else telling(image.channel_names, channels),
     )
     if functions := masking(source):
         hidden = functions.getmaskarray(source)

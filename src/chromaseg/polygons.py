@@ -124,13 +124,12 @@ class PolygonMask:
         return around(span for _, included, span in self._near(window) if included) or None
 
     def share_inside(self) -> float:
-        """Return how much of the boxes around the included polygons lies on the plane."""
-        boxes = self._boxes[: len(self.include)]
+        """Return how much of the boxes around the included polygons lies on the plane, of what could."""
+        boxes, plane = self._boxes[: len(self.include)], self.shape[-2:]
         whole, inside = (
-            np.diff(one, axis=1).prod(axis=2).sum()
-            for one in (boxes, boxes.clip(0, self.shape[-2:]))
+            np.diff(one, axis=1).prod(axis=2).sum() for one in (boxes, boxes.clip(0, plane))
         )
-        return float(inside / whole) if whole else 1.0
+        return float(inside / min(whole, math.prod(plane))) if whole else 1.0
 
     def resized(
         self, shape: tuple[int, ...], factors: Sequence[float] | None = None

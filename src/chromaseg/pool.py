@@ -11,7 +11,7 @@ from chromaseg.channels import Names, stranger_notes
 from chromaseg.members import Entry, Facts, Member, Source, facts_of, inspect, opened, read_raw
 from chromaseg.parallel import stream
 from chromaseg.pixels import NO_PIXELS, Pixels
-from chromaseg.ranges import Scale, beyond, range_for, settle
+from chromaseg.ranges import Scale, beyond, hot_pixels, range_for, settle
 from chromaseg.settings import Settings
 
 R = TypeVar("R")
@@ -65,6 +65,15 @@ def _map(
     return map(job, items) if isinstance(sources[0], Pixels) else stream(job, items, stage)
 
 
+def _middle(spacings: list[tuple[float, ...]]) -> tuple[float, ...] | None:
+    """Choose so that the order of the images does not decide what a size in pixels means."""
+    if not spacings:
+        return None
+    axes = mode(sorted(map(len, spacings)))
+    alike = sorted((one for one in spacings if len(one) == axes), key=lambda one: one[::-1])
+    return alike[(len(alike) - 1) // 2]
+
+
 def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = None) -> Pool:
     """Check the images of a fit and its settings, and settle the value range."""
     if not sources:
@@ -113,12 +122,11 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
     total = sum(sizes.values())
     names = mode([entry.channel_names for entry in alike if entry.channel_names] or [None])
     entries = [Entry(i, sources[i], ranges[i], size / total, names) for i, size in sizes.items()]
-    # The middle one, so that the order of the images does not decide what a size in pixels means.
-    spacings = sorted((entry.spacing for entry in alike if entry.spacing), key=lambda s: s[::-1])
-    spacing = spacings[(len(spacings) - 1) // 2] if spacings else None
+    spacing = _middle([entry.spacing for entry in alike if entry.spacing])
     used = [facts[entry.number] for entry in entries]
     notes = (
         (beyond(entry.value_range, facts[entry.number].evidence) for entry in entries),
+        [hot_pixels(scale, [entry.evidence for entry in used])],
         (note for entry in used for note in stranger_notes(names, entry.channel_names)),
     )
     return Pool(

@@ -127,15 +127,8 @@ def applied_range(scale: Scale, pixels: Pixels, block: Callable[[], Block]) -> V
 
 
 def beyond(value_range: ValueRange, image: Evidence) -> str | None:
-    """Return a note if an image has values outside its range, or only a few that need all of it."""
+    """Return a note if an image has values outside its range."""
     low, high = value_range
-    usual, peak = image.usual, image.extent[1] if image.extent else 0
-    if usual and is_full_scale(value_range) and 255 < high < 4 * peak and 4 * usual < peak <= high:
-        return (
-            f"Nearly all values are below {usual:g}, but a few up to {peak:g} make the value range "
-            f"{low:g} to {high:g}, on which optical densities depend. If those are hot pixels, give "
-            "the camera's value_range."
-        )
     slack = _ROUNDING * (high - low)
     if image.extent is None or (image.extent[0] >= low - slack and image.extent[1] <= high + slack):
         return None
@@ -146,11 +139,26 @@ def beyond(value_range: ValueRange, image: Evidence) -> str | None:
     )
 
 
-def too_dark(value_range: ValueRange, image: Evidence) -> str | None:
-    """Return a note if a 16-bit picture seems to have at least four bits fewer than its range."""
-    if image.dtype != "uint16" or not image.extent or image.extent[1] > value_range[1] / 16:
+def hot_pixels(scale: Scale, images: Sequence[Evidence]) -> str | None:
+    """Return a note if pictures are as bright as glass at a lower depth, but for a few values."""
+    alike = [image for image in images if image.dtype == scale.dtype]
+    if not all(image.usual for image in alike) or not is_full_scale(scale.value_range):
+        return None
+    usual, high = max((image.usual or 0 for image in alike), default=0), scale.value_range[1]
+    if not any(2 ** (bits - 1) <= usual < 2**bits < high for bits in _DEPTHS[1:]):
         return None
     return (
-        f"Values reach only {image.extent[1]:g} of {value_range[1]:g}. If it has fewer bits than the "
-        "model's images, give its own value_range."
+        f"Nearly all values are below {usual:g}, but a few make the value range 0 to {high:g}, on "
+        "which optical densities depend. If those are hot pixels, give the camera's value_range."
+    )
+
+
+def too_dark(value_range: ValueRange, image: Evidence) -> str | None:
+    """Return a note if a picture of more than 8 bits fills no more than a sixteenth of its range."""
+    low, high = value_range
+    if image.dtype in _FIXED or not image.extent or image.extent[1] - low > (high - low) / 16:
+        return None
+    return (
+        f"Values reach only {image.extent[1]:g} of {high:g}. If it has fewer bits or another scale "
+        "than the model's images, give its own value_range."
     )

@@ -14,7 +14,7 @@ from chromaseg.labelled import Labelled, with_labels
 from chromaseg.model import Model
 from chromaseg.pixels import Pixels
 from chromaseg.scores import Scores, scores_from, summary_of
-from chromaseg.tiles import Array, is_lazy, sliceable
+from chromaseg.tiles import Array, is_lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,8 @@ class Result:
                 "The labels have been edited, and labelling afresh would lose that. Merge and clean "
                 "up before editing."
             )
-        return make_result(model, bound, notes=self.notes, image_print=self._image_print)
+        notes = (*(one for one in self.notes if one not in own.channel_notes), *bound.channel_notes)
+        return make_result(model, bound, notes=notes, image_print=self._image_print)
 
     def with_classes(self, classes: Mapping[str, Sequence[int] | int], **options: Any) -> "Result":
         """Return the result of `Model.with_classes`."""
@@ -114,20 +115,11 @@ class Result:
         clean-up, and leave no pixel unclassified.
         """
         pixels, levels = self.pixels, [self.labels]
-        for source in pixels.image.levels[1:]:
-            shape = tuple(n for axis, n in enumerate(source.shape) if axis != pixels.channel_axis)
-            masks = tuple(
-                small for mask in pixels.masks if (small := _shrunk(mask, shape)) is not None
-            )
-            coarse = replace(
-                pixels,
-                source=sliceable(source),
-                image=replace(pixels.image, data=source, levels=()),
-                shape=shape,
-                masks=masks,
-            )
+        for level in pixels.coarser():
+            masks = (_shrunk(mask, level.shape) for mask in pixels.masks)
+            coarse = replace(level, masks=tuple(mask for mask in masks if mask is not None))
             bound = self.model.with_cleanup().bind(coarse, self.value_range, unclassified=False)
-            zoom = bound.view.zoom * shape[-1] / pixels.shape[-1]
+            zoom = bound.view.zoom * level.shape[-1] / pixels.shape[-1]
             levels.append(replace(bound, view=replace(bound.view, zoom=zoom)).labels())
         return levels
 

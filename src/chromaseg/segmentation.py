@@ -179,12 +179,18 @@ def _opened(entry: Any, **layout: Any) -> Pixels:
     return as_pixels(entry() if callable(entry) else entry, **layout)
 
 
-def fit_sources(sources: Sequence[Source], k: K, options: Options, skip: Skip | None = None) -> Fit:
+def fit_sources(
+    sources: Sequence[Source],
+    k: K,
+    options: Options,
+    skip: Skip | None = None,
+    names: Sequence[str] = (),
+) -> Fit:
     """Fit on checked images, choosing k first if that is asked for."""
     given: dict[str, Any] = {**options}
     if isinstance(k, str) and k == "auto":
         from chromaseg.search.auto_k import MAX_AUTO_K, curve_for
 
         pool = gather(sources, Settings(MAX_AUTO_K, **given), skip)
-        return fit_pool(replace(pool, settings=replace(pool.settings, k=curve_for(pool).k)))
-    return fit_pool(gather(sources, Settings(k, **given), skip))
+        return fit_pool(replace(pool, settings=replace(pool.settings, k=curve_for(pool).k)), names)
+    return fit_pool(gather(sources, Settings(k, **given), skip), names)

@@ -10,9 +10,11 @@ from chromaseg.pixels import Block, jobs
 
 def spread_out(total: int, count: int, seed: int) -> Indices:
     """Return about ``count`` rising indices below ``total``: one at random from each equal run."""
-    if total < 2 * count:
-        return np.arange(total)
-    step = round(total / count)
+    return np.arange(total) if total < 2 * count else one_in_each(round(total / count), total, seed)
+
+
+def one_in_each(step: int, total: int, seed: int) -> Indices:
+    """Return an index at random from each run of ``step``, as far as they are below ``total``."""
     # The offsets repeat after a prime number of runs, which is far quicker than drawing them all.
     # If it divided the image's width, the same columns would be drawn again and again.
     runs = 509 if total % 509 else 503

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from chromaseg.arrays import kept_by
-from chromaseg.engine.sampling import spread_out
-from chromaseg.jit import Values
+from chromaseg.engine.sampling import one_in_each, spread_out
+from chromaseg.jit import Indices, Values
 from chromaseg.parallel import stream
 from chromaseg.pixels import Pixels
 from chromaseg.tiles import Array, Window, is_lazy, shape_of, tile_grid, whole
@@ -19,6 +19,11 @@ _WINDOW_SIDE = 128
 _WINDOWS = 1024
 _WINDOW_BYTES = 96 << 20
 _PROBES, _FEWEST_HITS = 64, 0.25
+# A cell is unusual if it is this many times as far from the usual colour as most cells are, and
+# the farthest is no more than this many times as far again.
+_UNUSUAL = 8
+_SMALLEST_SIDE = 8
+_OVERVIEW_VALUES = 48 << 20
 
 
 def _any_in_cells(marked: Values, side: int) -> Values:
@@ -36,23 +41,90 @@ def _cells_in(window: Window, side: int) -> Window:
     return (*window[:-2], *(slice(p.start // side, -(-p.stop // side)) for p in window[-2:]))
 
 
-def _spread_windows(wanted: Values, shape: tuple[int, ...], side: int, seed: int) -> list[Window]:
-    cells = np.flatnonzero(wanted)
-    chosen = cells[spread_out(len(cells), _WINDOWS, seed)]
+def _windows_at(cells: Indices, shape: tuple[int, ...], side: int) -> list[Window]:
+    """Return the windows of cells, given as rows of coordinates, as far as they lie on the image."""
     steps = [1] * (len(shape) - 2) + [side, side]
     return [
         tuple(
-            slice(i * step, min((i + 1) * step, size))
-            for i, step, size in zip(cell, steps, shape, strict=True)
+            slice(start, min(start + step, size))
+            for start, step, size in zip(corner, steps, shape, strict=True)
         )
-        for cell in np.transpose(np.unravel_index(chosen, wanted.shape)).tolist()
+        for corner in (cells * steps)[(cells * steps < shape).all(axis=1)].tolist()
     ]
+
+
+def _cells_at(marked: Values, ranks: Indices) -> Indices:
+    return np.transpose(np.unravel_index(np.flatnonzero(marked)[ranks], marked.shape))
+
+
+def _spread_windows(wanted: Values, shape: tuple[int, ...], side: int, seed: int) -> list[Window]:
+    ranks = spread_out(int(wanted.sum()), _WINDOWS, seed)
+    return _windows_at(_cells_at(wanted, ranks), shape, side)
+
+
+def _unusual_cells(pixels: Pixels, wanted: Values, side: int) -> Values | None:
+    """Return the wanted cells that stand out on a coarse level, as tissue does on glass."""
+    levels = [
+        level
+        for level in pixels.coarser()
+        if level.shape[:-2] == pixels.shape[:-2]
+        and level.shape[-1] * side >= pixels.shape[-1]
+        and math.prod(level.source.shape) <= _OVERVIEW_VALUES
+    ]
+    if not levels:
+        return None
+    rows, columns = (
+        np.arange(0, full, side) * small // full
+        for small, full in zip(levels[-1].shape[-2:], pixels.shape[-2:], strict=True)
+    )
+    values = levels[-1].read().values[..., : pixels.channels]
+    ends = [
+        np.nan_to_num(end.reduceat(end.reduceat(values, rows, -3), columns, -2)[wanted]).astype(
+            float
+        )
+        for end in (np.fmin, np.fmax)
+    ]
+    usual = np.median(ends[0] / 2 + ends[1] / 2, axis=0)
+    distances = np.maximum(usual - ends[0], ends[1] - usual).max(axis=1)
+    unusual = np.zeros_like(wanted)
+    unusual[wanted] = distances > max(_UNUSUAL * np.median(distances), distances.max() / _UNUSUAL)
+    return unusual
+
+
+def _steered(
+    pixels: Pixels, wanted: Values, side: int, seed: int
+) -> tuple[list[Window], float] | None:
+    """Where little of a slide stands out, draw as many of its pixels as elsewhere, in more windows.
+
+    A few whole windows would show neither its colours nor its share.
+    """
+    step = round(int(wanted.sum()) / _WINDOWS)
+    if step < 2 or (unusual := _unusual_cells(pixels, wanted, side)) is None or not unusual.any():
+        return None
+    count, parts = int(unusual.sum()), 1
+    while side // parts > _SMALLEST_SIDE and count * (2 * parts) ** 2 <= step * _WINDOWS // 2:
+        parts *= 2
+    if parts == 1:
+        return None
+    rest = wanted & ~unusual
+    large = _cells_at(rest, one_in_each(step, int(rest.sum()), seed))
+    ranks, within = np.divmod(one_in_each(step, count * parts**2, seed), parts**2)
+    small = _cells_at(unusual, ranks)
+    small[:, -2:] = small[:, -2:] * parts + np.transpose(np.divmod(within, parts))
+    shape = pixels.shape
+    return _windows_at(large, shape, side) + _windows_at(small, shape, side // parts), step
+
+
+def is_sampled(pixels: Pixels) -> bool:
+    """Whether an image is so large that a fit reads only windows of it."""
+    size = math.prod(pixels.shape) * pixels.pixel_bytes
+    return pixels.lazy and size > LOAD_BYTES and len(pixels.shape) > 1
 
 
 def fitting_windows(pixels: Pixels, seed: int) -> tuple[list[Window], float]:
     """Return the windows to fit on, and how many pixels each of theirs stands for."""
     shape, pixel_bytes = pixels.shape, pixels.pixel_bytes
-    if not pixels.lazy or math.prod(shape) * pixel_bytes <= LOAD_BYTES or len(shape) < 2:
+    if not is_sampled(pixels):
         return [whole(shape)], 1.0
     side = _WINDOW_SIDE
     while side > 16 and _WINDOWS * side * side * pixel_bytes > _WINDOW_BYTES:
@@ -75,7 +147,8 @@ def fitting_windows(pixels: Pixels, seed: int) -> tuple[list[Window], float]:
             for tile, cells in zip(tiles, stream(kept, tiles, "Reading the mask"), strict=True):
                 wanted[_cells_in(tile, side)] &= cells
             windows = _spread_windows(wanted, shape, side, seed)
-    return windows, int(wanted.sum()) / max(1, len(windows))
+    evenly = windows, int(wanted.sum()) / max(1, len(windows))
+    return _steered(pixels, wanted, side, seed) or evenly
 
 
 def by_chunk(pixels: Pixels, windows: list[Window]) -> list[list[int]]:

@@ -89,9 +89,11 @@ def write_outlines(
     check_outlined(pixels)
     names = checked_names(() if names is None else names, model.class_names)
     outlined = chosen(model.classes, names or None)
+    plan = model.plan(pixels)
+    split = tuple(one.label for one in outlined if one.label in plan.labels)
     write_geojson(
         path,
-        told_apart(labels, model.plan(pixels)),
+        told_apart(labels, replace(plan, labels=split)),
         {one.label: one.name for one in outlined},
         {one.label: one.rgb for one in outlined},
     )

@@ -1,10 +1,13 @@
 """Reading TIFF and the formats built on it: ImageJ, OME-TIFF, SVS and NDPI."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import numpy as np
+from tifffile import TiffFile
 
 from chromaseg.files.arranging import MAYBE_CHANNELS, arrange, exceeds, full_16_bit_range
 from chromaseg.files.limits import check_memory, fits_memory
@@ -17,6 +20,8 @@ from chromaseg.tiles import Array, Windowed, read_window
 
 LAZY_STACK_BYTES = 2**29
 
+# What Bio-Formats and "Images to Stack" leave as the label of a slice.
+_PROVENANCE = re.compile(r"c:\d+/\d+|\.[a-zA-Z]\w{1,3}\b")
 _NOT_ALPHA = "The file says RGBA, but its alpha varies like a signal. It is read as four channels."
 
 
@@ -27,7 +32,7 @@ def read_tiff(path: Path, labels: bool) -> Image:
         check_size(series := file.series[number])
         ome = ome_pixels(file, series)
         sizes = pixel_sizes(file, series, ome.attrib)
-        names = tuple(channel.get("Name", "") for channel in ome.findall("{*}Channel"))
+        names = _channel_names(file, ome)
         # Unless it is told, tifffile guesses from an array's shape what the axes and samples are.
         guessed = series.keyframe.software.startswith("tifffile")
         if (
@@ -85,6 +90,15 @@ def read_tiff(path: Path, labels: bool) -> Image:
     elif image.rgb and not lazy:
         value_range = full_16_bit_range(image.data[..., :3])
     return replace(image, value_range=value_range, notes=notes)
+
+
+def _channel_names(file: TiffFile, ome: Element) -> list[str]:
+    """Return OME's names, or the labels of a hyperstack's first slices unless they tell of files."""
+    notes = file.imagej_metadata or {}
+    labels = list(notes.get("Labels", ()))[: notes.get("channels", 0)]
+    names = [label.partition("\n")[0] for label in labels]
+    names = [] if any(map(_PROVENANCE.search, names)) else names
+    return [channel.get("Name", "") for channel in ome.findall("{*}Channel")] or names
 
 
 def _is_opacity(level: Array) -> bool:

@@ -15,13 +15,13 @@ class Overlaps(NamedTuple):
 
     names: list[Region]
     rows: Indices
-    """Shape (3, n): objects, places in ``names`` or -1 for all regions together, and pixels."""
+    """Shape (3, n): objects, places in ``names``, and pixels."""
 
 
 def _summed(rows: Indices) -> Indices:
     """Return one row for each object and place, in order of those."""
     rows = rows[:, np.lexsort(rows[1::-1])]
-    starts = np.flatnonzero(np.diff(rows[:2], prepend=-2).any(axis=0))
+    starts = np.flatnonzero(np.diff(rows[:2], prepend=-1).any(axis=0))
     return np.vstack([rows[:2, starts], np.add.reduceat(rows[2], starts)])
 
 
@@ -41,7 +41,7 @@ def overlaps(
     counts: Indices,
 ) -> Overlaps:
     """Count the pixels of a frame's objects in each of a tile's `Subject.zones`."""
-    names, rows, covered = list[Region](), [], np.zeros(objects.shape, bool)
+    names, rows = list[Region](), [np.empty((3, 0), np.intp)]
     for part, numbers, own in zones:
         if numbers is None:
             every = np.flatnonzero(counts)
@@ -49,38 +49,33 @@ def overlaps(
         if all(side.start <= at < side.stop for side, at in zip(part, frame, strict=False)):
             zone = numbers[tuple(at - side.start for side, at in zip(part, frame, strict=False))]
             rows.append(_runs(objects[part[len(frame) :]], zone, len(names)))
-            covered[part[len(frame) :]] |= zone > 0
             names += own
-    return Overlaps(names, _summed(np.hstack([*rows, _runs(objects, covered, -1)])))
+    return Overlaps(names, _summed(np.hstack(rows)))
 
 
-def joined_overlaps(parts: Sequence[Overlaps], numbers: Sequence[Values]) -> Overlaps:
+def joined_overlaps(
+    parts: Sequence[Overlaps], numbers: Sequence[Values], names: list[Region]
+) -> Overlaps:
     """Add up the overlaps of pieces, given the object that each piece of each part belongs to."""
-    names = sorted({name for part in parts for name in part.names}, key=repr)
-    place_of = {name: place for place, name in enumerate(names)}
-    rows = []
+    place_of, rows = {name: place for place, name in enumerate(names)}, []
     for (own, (pieces, places, pixels)), objects in zip(parts, numbers, strict=True):
-        table = np.array([*map(place_of.__getitem__, own), -1])
+        table = np.array([place_of[name] for name in own], np.intp)
         rows.append([objects[pieces], table[places], pixels])
     return Overlaps(names, _summed(np.hstack(rows)))
 
 
-def members(found: Overlaps, sizes: Indices) -> dict[Region, Indices]:
-    """Return the objects, from 0, of each region that has any.
+def members(found: Overlaps, sizes: Indices) -> list[Indices]:
+    """Return the objects, from 0, of each region.
 
-    An object belongs to each region that holds most of it. If none does, but together they hold at
-    least half, it belongs to the one that holds the largest part.
+    An object belongs to each region that holds most of it. If its parts in other regions add up to
+    half of it, it belongs to the first of those with the largest part too.
     """
     numbers, places, pixels = found.rows
-    objects, named = numbers - 1, places >= 0
-    kept = named & (2 * pixels > sizes[objects])
-    shared = np.setdiff1d(objects[~named & (2 * pixels >= sizes[objects])], objects[kept])
-    rivals = np.flatnonzero(named & np.isin(objects, shared))
+    objects = numbers - 1
+    kept = 2 * pixels > sizes[objects]
+    shared = 2 * np.bincount(objects, pixels * ~kept, len(sizes)) >= sizes
+    rivals = np.flatnonzero(~kept & shared[objects])
     rivals = rivals[np.argsort(-pixels[rivals], kind="stable")]
     kept[rivals[np.unique(objects[rivals], return_index=True)[1]]] = True
     order = np.flatnonzero(kept)[places[kept].argsort(kind="stable")]
-    present, starts = np.unique(places[order], return_index=True)
-    return {
-        found.names[place]: own
-        for place, own in zip(present.tolist(), np.split(objects[order], starts)[1:], strict=True)
-    }
+    return np.split(objects[order], places[order].searchsorted(range(len(found.names))))[1:]

@@ -48,7 +48,8 @@ def find_objects(
     wanted = _wanted(subject, classes)
     tiles = subject.labelled.each_tile(partial(find_pieces, subject, wanted), "Finding objects")
     parts, images = zip(*(found for tile in tiles for found in tile), strict=True)
-    objects, numbers = join(parts)
+    names = subject.region_names({name for part in parts for name in part.regions.names})
+    objects, numbers = join(parts, names)
     image = None
     if not subject.labelled.lazy:
         image = np.reshape(
@@ -58,9 +59,7 @@ def find_objects(
 
     known = [entry for entry in subject.classes(np.unique(objects.labels)) if wanted[entry.label]]
     table = pd.DataFrame(_columns(subject, objects, known, distances))
-    found = members(objects.regions, objects.counts)
-    names = subject.region_names(set(found))
-    rows = [found.get(name, np.empty(0, int)) for name in names]
+    rows = members(objects.regions, objects.counts)
     table = table.take(np.concatenate([np.empty(0, int), *rows])).reset_index(drop=True)
     table.insert(0, "region", pd.Series(names).repeat([len(one) for one in rows]).to_numpy())
     return Objects(table, image, frozenset(np.flatnonzero(wanted).tolist()))

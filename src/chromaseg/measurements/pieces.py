@@ -10,7 +10,7 @@ import numpy as np
 from chromaseg.jit import Floats, Indices, Values, kernel
 from chromaseg.measurements.belonging import Overlaps, joined_overlaps, overlaps
 from chromaseg.measurements.splitting import MARGIN, split_objects
-from chromaseg.measurements.subject import Subject, class_labels
+from chromaseg.measurements.subject import Region, Subject, class_labels
 from chromaseg.tally import Tally, merge, sum_by, tally
 from chromaseg.tiles import Window, widen
 from chromaseg.view import crop
@@ -142,7 +142,7 @@ def _seams(
     return np.concatenate(seams, axis=1)
 
 
-def join(parts: Sequence[Pieces]) -> tuple[Pieces, list[Values]]:
+def join(parts: Sequence[Pieces], regions: list[Region]) -> tuple[Pieces, list[Values]]:
     """Join pieces into whole objects, in the order of their first pixels.
 
     Also returns, for each part, the number from 1 of the object that each piece belongs to.
@@ -194,7 +194,7 @@ def join(parts: Sequence[Pieces]) -> tuple[Pieces, list[Values]]:
         scatters=scatters[1:],
         crossings=summed(every("crossings"))[1:],
         colors=colors.rows(colors.keys > 0),
-        regions=joined_overlaps([part.regions for part in parts], renumbered),
+        regions=joined_overlaps([part.regions for part in parts], renumbered, regions),
         seams=np.empty((2, 0), np.intp),
     )
     return whole, renumbered

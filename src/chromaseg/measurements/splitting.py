@@ -105,6 +105,6 @@ def _marked(labels: Array, plan: Plan, window: Window) -> Values:
 
 def told_apart(labels: Array, plan: Plan) -> Array:
     """Return a plane of labels in which the pieces of a split object differ above the lowest byte."""
-    if not plan.split:
+    if not (plan.split and plan.labels):
         return labels
     return Windowed(labels.shape, np.dtype(np.int32), partial(_marked, labels, plan))

@@ -9,13 +9,13 @@ import numpy as np
 
 from chromaseg import spatial
 from chromaseg.engine.sampling import sample_indices
-from chromaseg.engine.windows import fitting_windows
+from chromaseg.engine.windows import fitting_windows, is_sampled
 from chromaseg.image import ValueRange
 from chromaseg.jit import Floats, Indices, Values
 from chromaseg.parallel import stream
 from chromaseg.pixels import Block, Pixels
 from chromaseg.spatial import SpatialFeature
-from chromaseg.tiles import shape_of, whole, widen
+from chromaseg.tiles import shape_of, widen
 
 _TILE_VALUES = 1 << 22
 _SLIDE_TILE = 128
@@ -44,11 +44,6 @@ class Examples(NamedTuple):
         """Return the pixels as a model with these settings sees them."""
         parts = (self.spatial[feature.name] for feature in features)
         return np.concatenate([self.smoothed[smoothing], *parts])
-
-
-def is_sampled(pixels: Pixels) -> bool:
-    """Whether an image is so large that a fit reads only windows of it."""
-    return fitting_windows(pixels, 0)[0] != [whole(pixels.shape)]
 
 
 def sample_places(pixels: Pixels, read: Block, count: int, seed: int) -> Indices:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from chromaseg.classes import distinct_color, make_classes
 from chromaseg.engine import gamut
 from chromaseg.engine.colors import batches, colors_at
-from chromaseg.engine.windows import fitting_windows
+from chromaseg.engine.windows import fitting_windows, is_sampled
 from chromaseg.fitting import model_of
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
@@ -18,7 +18,7 @@ from chromaseg.parallel import map_threads
 from chromaseg.pixels import Spacing, as_pixels
 from chromaseg.pool import gather
 from chromaseg.result import Result, make_result
-from chromaseg.search.examples import Examples, is_sampled, read_examples, sample_places
+from chromaseg.search.examples import Examples, read_examples, sample_places
 from chromaseg.search.lesson import FEATURES, SMOOTHINGS, Lesson, learn
 from chromaseg.search.prototypes import Prototypes
 from chromaseg.search.strokes import Scribbles, read_strokes, split_strokes

@@ -1,6 +1,7 @@
 """Whether the files of an image are still those that its results came from."""
 
 import hashlib
+import zlib
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -27,10 +28,10 @@ def stamp(paths: Iterable[Path | None]) -> list[list[int] | None]:
     return [_stamp(path) if path else None for path in paths]
 
 
-def content(path: Path) -> str:
-    """Return what stays when a file is copied or renamed: a checksum or, if it is large, its stamp."""
-    if (found := _stamp(path))[0] > _MOST_READ:
-        return str(found)
+def content(path: Path) -> str | None:
+    """Return what stays when a file is copied: a checksum, unless it is too large."""
+    if _stamp(path)[0] > _MOST_READ:
+        return None
     total = xxhash.xxh3_128()
     for part in _parts(path):
         total.update(part.relative_to(path).as_posix().encode(errors="replace"))
@@ -55,16 +56,21 @@ def changed(record: Record, paths: Sequence[Path | None]) -> list[int]:
     ]
 
 
-class Renames:
-    """Finds images whose results stand under another name."""
+def likeness(path: Path) -> str:
+    """Return what stays when an image is renamed: its size, its time and a part of its content."""
+    size, time = _stamp(path)
+    if path.is_dir():
+        return f"{size} {time}"
+    with path.open("rb") as file:
+        file.seek(size // 2)
+        return f"{size} {time} {zlib.crc32(file.read(1 << 16))}"
 
-    def __init__(self, records: Iterable[Record]) -> None:
-        self._names = {
-            (record.get("contents") or [str(record["stamp"][0])])[0]: record["image"]
-            for record in records
-        }
 
-    def former_name(self, path: Path) -> str | None:
-        if not self._names:
-            return None
-        return self._names.get(content(path)) or self._names.get(str(_stamp(path)))
+def former_names(records: Iterable[Record]) -> dict[str | None, str]:
+    """Return the names of images by their `likeness`, and by their `content`."""
+    return {
+        mark: record["image"]
+        for record in records
+        for mark in (record.get("likeness"), *record.get("contents", ())[:1])
+        if mark
+    }

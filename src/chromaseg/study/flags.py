@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
+import numpy as np
+
 from chromaseg.image import MICROMETRES, PIXELS
 from chromaseg.measurements.subject import Row, Subject
 from chromaseg.model import Model
@@ -14,6 +16,8 @@ from chromaseg.polygons import PolygonMask
 _LEAST_INSIDE = 0.5
 # Pixel sizes that differ by less, as those of two scanners at one magnification do, count as one.
 _ALIKE = 1.1
+# A mean colour whose channels differ by less than this share of the range is a grey.
+_TINT = 0.02
 
 
 def _unclassified(model: Model, rows: list[Row]) -> Iterator[str]:
@@ -61,6 +65,13 @@ def _of_regions(subject: Subject, rows: list[Row]) -> Iterator[str]:
         )
 
 
+def _is_grey(rows: list[Row]) -> bool:
+    means = [
+        {row[f"mean_{name}"] for name in ("red", "green", "blue")} for row in rows if row["pixels"]
+    ]
+    return {len(one) for one in means} == {1}
+
+
 def flags(subject: Subject, model: Model, rows: list[Row]) -> Iterator[str]:
     """Yield the flags of one image, given its rows of classes."""
     pixels, (low, high) = subject.labelled.pixels, subject.labelled.value_range
@@ -70,8 +81,19 @@ def flags(subject: Subject, model: Model, rows: list[Row]) -> Iterator[str]:
         and model.value_range != (low, high) == pixels.image.value_range
     ):
         yield f"It was read on the range {low:g}–{high:g} of its file, and not on the model's."
+    if model.color != pixels.color:
+        kinds = ["separate channels", "RGB"]
+        yield f"It holds {kinds[pixels.color]}, and the model's images held {kinds[model.color]}."
+    elif model.color and _is_grey(rows) and np.ptp(model.colors, axis=1).max() > _TINT:
+        yield "It is grey, and the model's images were in colour."
     if model.spacing and not pixels.spacing:
         yield "Its pixel size is unknown, so its areas are in pixels."
+
+
+def unit_notes(units: Collection[str]) -> tuple[str, ...]:
+    listed = ", ".join(sorted(units))
+    note = f"The images are measured in different units ({listed}). Compare only their fractions."
+    return (note,) * (len(units) > 1)
 
 
 def size_notes(model: Model, spacings: Collection[tuple[float, ...]]) -> tuple[str, ...]:

@@ -119,9 +119,7 @@ def find_inputs(
             f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders with any of "
             f"{' '.join(SUFFIXES)}."
         )
-    # Of several links to one file, the first stands for all.
-    distinct = {path.resolve(): path for path in reversed(found) if not _repeats(path, found)}
-    others = dict(grouped(path for path in found if distinct.get(path.resolve()) == path))
+    others = dict(grouped(path for path in found if not _repeats(path, found)))
     found = {path: found[path] for path in others}
     names = inner = [path.relative_to(root).as_posix() for path, root in found.items()]
     counts = Counter(map(str.casefold, inner))

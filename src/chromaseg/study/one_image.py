@@ -104,5 +104,6 @@ def process(
         ],
         "value_range": labelled.value_range,
         "spacing": pixels.spacing,
+        "volume": pixels.spatial_ndim == 3,
         "thumbnails": thumbnails(preview),
     }

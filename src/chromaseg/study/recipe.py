@@ -43,7 +43,9 @@ class Recipe:
         else:
             sources = [partial(opener.pixels, entry) for entry in inputs]
             try:
-                model, notes, _ = fit_sources(sources, self.k, self.options, skip)
+                model, notes, _ = fit_sources(
+                    sources, self.k, self.options, skip, [entry.name for entry in inputs]
+                )
             except ValueError:
                 if not failed or len(failed) < len(inputs):
                     raise

@@ -1,8 +1,6 @@
 """Running a study: fit or load one model, do each image once, and resume where a run stopped."""
 
 import json
-import zlib
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -18,7 +16,8 @@ from chromaseg.pixels import checked_range
 from chromaseg.progress import report
 from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
-from chromaseg.study.flags import size_notes
+from chromaseg.study.digest import Digest
+from chromaseg.study.flags import size_notes, unit_notes
 from chromaseg.study.inputs import Input, Opener, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum
 from chromaseg.study.methods import study_methods
@@ -99,20 +98,13 @@ def _summarize(
 ) -> None:
     """Write the tables and the report from the records."""
     report("Writing the report")
-    columns: dict[str, dict[str, None]] = {name: {"image": None} for name in (*TABLES, "objects")}
-    ranges, spacings, excluded, stamps = Counter[ValueRange](), set(), 0, 0
+    found = Digest()
     for record in ledger.records():
-        stamps = zlib.crc32(str(record["stamp"]).encode(), stamps)
-        ranges[tuple(record.get("value_range", usual))] += 1
-        spacings.add(tuple(record.get("spacing") or ()))
-        excluded += record["stamp"][2] is not None  # That of its exclusions.
-        for name in TABLES:
-            columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
-        columns["objects"] |= dict.fromkeys(record["object_columns"])
+        found.add(record, usual)
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
-    study.notes += size_notes(study.model, spacings - {()})
-    reported = [stamps, study.flagged, study.failed]
+    study.notes += (*unit_notes(found.units), *size_notes(study.model, found.spacings))
+    reported = [found.stamps, study.flagged, study.failed]
     intact = "report.html" in run["checksums"] and all(
         (study.out / name).exists() for name in run["checksums"]
     )
@@ -125,17 +117,17 @@ def _summarize(
         rows = (
             {"image": record["image"], **row} for record in ledger.records() for row in record[name]
         )
-        write_rows(study.out / f"{name}.csv", list(columns[name]), rows)
+        write_rows(study.out / f"{name}.csv", list(found.columns[name]), rows)
     if outputs.objects:
-        write_rows(study.out / "objects.csv", list(columns["objects"]), ledger.objects())
+        write_rows(study.out / "objects.csv", list(found.columns["objects"]), ledger.objects())
     write_report(
         study.out / "report.html",
         study.model,
         study_methods(
             study.model,
-            [one for one, _ in ranges.most_common()] or [usual],
+            [one for one, _ in found.ranges.most_common()] or [usual],
             run["settings"],
-            excluded,
+            found.excluded,
         ),
         ledger.records(),
         len(ledger.names()),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from chromaseg.model import Model
 from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.parallel import stream
-from chromaseg.study.changes import Renames, changed, contents, stamp
+from chromaseg.study.changes import changed, content, contents, former_names, likeness, stamp
 from chromaseg.study.inputs import Input, Opener
 from chromaseg.study.ledger import OVERWRITE, Ledger
 from chromaseg.study.one_image import Outputs, process
@@ -34,7 +34,7 @@ class Worker:
 
     def sort(self, inputs: list[Input], gone: Iterable[str]) -> tuple[list[Input], dict[str, str]]:
         """Return the images to do, and why others may not be. ``gone`` have results but no image."""
-        renames = Renames(filter(None, map(self.ledger.read, gone)))
+        former = former_names(filter(None, map(self.ledger.read, gone)))
         waiting, refused = [], {}
         for entry in inputs:
             record, there = self.ledger.read(entry.name), entry.path.exists()
@@ -51,7 +51,12 @@ class Worker:
                     f"{what} changed since its results were written, and they are kept. To do it "
                     "again, delete its files among them."
                 )
-            elif not record and there and (name := renames.former_name(entry.path)):
+            elif (
+                not record
+                and there
+                and former
+                and (name := former.get(likeness(entry.path)) or former.get(content(entry.path)))
+            ):
                 refused[entry.name] = (
                     f"It seems to be {name} under another name, whose results are kept. {OVERWRITE}"
                 )
@@ -89,9 +94,8 @@ class Worker:
                     paths,
                     self.outputs.objects,
                 )
-            self.ledger.write(
-                entry.name, record | {"stamp": before, "contents": contents(files, before)}
-            )
+            record |= {"stamp": before, "contents": contents(files, before)}
+            self.ledger.write(entry.name, record | {"likeness": likeness(entry.path)})
         except INPUT_ERRORS as error:
             return Outcome(cause_of(error))
         return Outcome()

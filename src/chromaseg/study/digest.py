@@ -1,0 +1,39 @@
+"""What the records of a study's images say of it as a whole."""
+
+import zlib
+from collections import Counter
+
+from chromaseg.image import PIXELS, ValueRange
+from chromaseg.study.ledger import Record
+from chromaseg.study.starting import TABLES
+
+
+class Digest:
+    """Takes one record at a time, so that memory does not grow with the study."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, dict[str, None]] = {
+            name: {"image": None} for name in (*TABLES, "objects")
+        }
+        self.ranges = Counter[ValueRange]()
+        self.spacings: set[tuple[float, ...]] = set()
+        self.units: set[str] = set()
+        self.excluded = 0
+        """How many images have exclusions."""
+        self.stamps = 0
+        """A checksum that changes when an image is done again."""
+
+    def add(self, record: Record, usual: ValueRange) -> None:
+        """Take in a record. One without a value range was read on the ``usual`` one."""
+        for name in TABLES:
+            self.columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
+        self.columns["objects"] |= dict.fromkeys(record["object_columns"])
+        self.ranges[tuple(record.get("value_range", usual))] += 1
+        if spacing := record.get("spacing"):
+            self.spacings.add(tuple(spacing))
+        for row in record["measurements"][:1]:
+            voxels = row["unit"] == PIXELS and record.get("volume")
+            self.units.add(f"{PIXELS} of a volume" if voxels else row["unit"])
+        _image, _regions, exclusions, *_ = record["stamp"]
+        self.excluded += exclusions is not None
+        self.stamps = zlib.crc32(str(record["stamp"]).encode(), self.stamps)
