@@ -34,3 +34,16 @@ def test_a_pixel_is_the_same_to_the_bit_in_any_window():
         window = slice(top, top + height), slice(left, left + width)
         found = view.read(window).prepared.values
         np.testing.assert_array_equal(found[mask[window]], whole[window][mask[window]])
+
+
+@pytest.mark.parametrize("shape", [(200, 40), (30, 9, 11), (2, 3, 130, 20)])
+def test_bands_of_rows_leave_no_seams(monkeypatch, shape):
+    rng = np.random.default_rng(0)
+    block = as_pixels(
+        rng.integers(0, 256, (*shape, 3), np.uint8), mask=rng.random(shape) < 0.9
+    ).read()
+    arguments = (0.0, 255.0), True, [1.0], [spatial.SPATIAL_FEATURES["edge"]], 1.0
+    whole = np.stack(spatial.planes(block, *arguments), axis=-1)
+    monkeypatch.setattr(spatial, "_BAND_PIXELS", 300)
+    banded = spatial.prepare(block, *arguments[:2], 1.0, *arguments[3:])
+    np.testing.assert_array_equal(banded.values, whole)

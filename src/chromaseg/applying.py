@@ -12,7 +12,7 @@ from chromaseg.engine.lookup import renumber
 from chromaseg.jit import Bytes, Values
 from chromaseg.labelled import Labelled
 from chromaseg.notes import unclassified_notes
-from chromaseg.pixels import NO_PIXELS, Block
+from chromaseg.pixels import NO_PIXELS, Block, crop
 from chromaseg.ranges import beyond, evidence, too_dark
 from chromaseg.tiles import (
     CHUNK_SIDE,
@@ -25,7 +25,7 @@ from chromaseg.tiles import (
     whole,
     widen,
 )
-from chromaseg.view import View, crop
+from chromaseg.view import View
 
 
 @dataclass(frozen=True, eq=False)

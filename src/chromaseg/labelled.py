@@ -12,10 +12,10 @@ from chromaseg.arrays import checked_plane, kept_by
 from chromaseg.image import ValueRange
 from chromaseg.jit import Values
 from chromaseg.parallel import stream
-from chromaseg.pixels import Block, Pixels
+from chromaseg.pixels import Block, Pixels, crop
 from chromaseg.ranges import evidence, is_full_scale, settle
 from chromaseg.tiles import Array, Window, is_lazy, narrowed, read_window, tile_grid, whole
-from chromaseg.view import crop, raw_for_fit
+from chromaseg.view import raw_for_fit
 
 R = TypeVar("R")
 

@@ -91,6 +91,11 @@ def make_block(values: NDArray[Any], channels: int, valid: NDArray[np.bool_] | N
     return Block(values, channels, None if valid is None else np.ascontiguousarray(valid))
 
 
+def crop(block: Block, window: tuple[int | slice, ...]) -> Block:
+    valid = None if block.valid is None else block.valid[window]
+    return make_block(block.values[window], block.channels, valid)
+
+
 def jobs(length: int, size: int = JOB_PIXELS) -> list[slice]:
     """Split a range evenly into parts of at most ``size``, whatever the number of threads."""
     count = -(-length // size)

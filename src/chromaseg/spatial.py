@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from chromaseg.image import ValueRange
 from chromaseg.jit import helper, kernel
 from chromaseg.parallel import map_threads
-from chromaseg.pixels import Block, make_block
+from chromaseg.pixels import Block, crop, jobs, make_block
 from chromaseg.representations import luminance
+from chromaseg.tiles import Window, whole, widen
 
 Plane: TypeAlias = NDArray[np.float32]
 
 MAX_SMOOTHING = 64.0
+_BAND_PIXELS, _BAND_MARGINS = 1 << 17, 12
 _TRUNCATE = 3.0
 _BAND_EDGES = (1.0, 2.0, 4.0, 8.0)
 
@@ -156,9 +158,13 @@ def planes(
     """
     low, high = value_range
     blur = _Blur(block.valid, zoom)
+    # Single precision then gives the same quotients as double, and sooner.
+    exact = block.values.itemsize <= 2 and low == 0 and float(np.float32(min(high, 1e30))) == high
 
     def scaled(channel: int) -> Plane:
-        plane = (np.subtract(block.values[..., channel], low) / (high - low)).astype(np.float32)
+        stored = block.values[..., channel]
+        shifted = stored.astype(np.float32) if exact else np.subtract(stored, low)
+        plane = np.divide(shifted, high - low, out=shifted).astype(np.float32, copy=False)
         return plane if block.valid is None else np.where(block.valid, plane, np.float32(0))
 
     channels = map_threads(scaled, range(block.channels), "Smoothing")
@@ -178,6 +184,20 @@ def planes(
     return [plane for part in parts for plane in part]
 
 
+def _bands_of(shape: tuple[int, ...], margin: int) -> list[Window]:
+    """Cover an image with runs of rows or of small planes, which stay in the cache."""
+    everything = whole(shape)
+    if len(shape) < 2:
+        return [everything]
+    rows = max(_BAND_PIXELS // shape[-1], _BAND_MARGINS * margin)
+    axis, size = (-3, rows // shape[-2]) if len(shape) > 2 and rows >= shape[-2] else (-2, rows)
+    return [
+        (*(slice(i, i + 1) for i in index), part, *everything[axis + 1 :])
+        for index in np.ndindex(shape[:axis])
+        for part in jobs(shape[axis], size)
+    ]
+
+
 def prepare(
     block: Block,
     value_range: ValueRange,
@@ -187,5 +207,13 @@ def prepare(
     zoom: float,
 ) -> Block:
     """Return the `planes` for one smoothing as the channels of a block."""
-    values = np.stack(planes(block, value_range, color, [smoothing], features, zoom), axis=-1)
-    return make_block(values, values.shape[-1], block.valid)
+    count = block.channels + sum(len(feature.features) for feature in features)
+    values, margin = np.empty((*block.shape, count), np.float32), reach(smoothing, features, zoom)
+
+    def fill(window: Window) -> None:
+        outer, inner = widen(window, block.shape, margin, min(2, len(window)))
+        made = planes(crop(block, outer), value_range, color, [smoothing], features, zoom)
+        np.stack([plane[inner] for plane in made], axis=-1, out=values[window])
+
+    map_threads(fill, _bands_of(block.shape, margin), "Smoothing")
+    return make_block(values, count, block.valid)

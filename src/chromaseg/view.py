@@ -12,7 +12,7 @@ from chromaseg import spatial
 from chromaseg.engine.windows import by_chunk, fitting_windows
 from chromaseg.image import ValueRange
 from chromaseg.parallel import stream
-from chromaseg.pixels import NO_PIXELS, Block, Pixels, jobs, make_block
+from chromaseg.pixels import NO_PIXELS, Block, Pixels, crop, jobs, make_block
 from chromaseg.settings import Settings
 from chromaseg.tiles import Window, around, widen, within
 
@@ -38,11 +38,6 @@ def zooms_between(model: tuple[float, ...] | None, pixels: Pixels) -> tuple[floa
     plane = (model or own)[-2:]
     sides = (plane[-1], plane[0], plane[-1])[-len(own) :]
     return tuple(side / size for side, size in zip(sides, own, strict=True))
-
-
-def crop(block: Block, window: tuple[int | slice, ...]) -> Block:
-    valid = None if block.valid is None else block.valid[window]
-    return make_block(block.values[window], block.channels, valid)
 
 
 def _copied(block: Block) -> Block:

@@ -11,10 +11,9 @@ import numpy as np
 from chromaseg.classes import UNCLASSIFIED, PixelClass
 from chromaseg.jit import Values
 from chromaseg.measurements.subject import Region, Row, Subject, class_labels
-from chromaseg.pixels import Block
+from chromaseg.pixels import Block, crop
 from chromaseg.tally import Tally, merge, tally
 from chromaseg.tiles import Window, absolute
-from chromaseg.view import crop
 
 Areas: TypeAlias = list[tuple[int, Region, Tally]]
 """For a frame and a region, a tally by label. Label 0 holds the unclassified pixels."""

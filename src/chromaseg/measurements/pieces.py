@@ -11,9 +11,9 @@ from chromaseg.jit import Floats, Indices, Values, kernel
 from chromaseg.measurements.belonging import Overlaps, joined_overlaps, overlaps
 from chromaseg.measurements.splitting import MARGIN, split_objects
 from chromaseg.measurements.subject import Region, Subject, class_labels
+from chromaseg.pixels import crop
 from chromaseg.tally import Tally, merge, sum_by, tally
 from chromaseg.tiles import Window, widen
-from chromaseg.view import crop
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 """The lines along which crossings of an outline are counted, for Crofton's perimeter."""
