@@ -27,6 +27,7 @@ from chromaseg.study.running import Study, segment_files
 
 # A cancelled run finishes the images that it has begun, and the next one must wait for that.
 _WRITING = threading.Lock()
+_LISTED = 20
 
 
 def _folder(label: str, tooltip: str) -> FileEdit:
@@ -41,8 +42,8 @@ def _path(field: FileEdit) -> Path | None:
     return Path(field.line_edit.value).expanduser() if field.line_edit.value.strip() else None
 
 
-def _listed(failed: dict[str, str]) -> list[str]:
-    return [f"Skipped {name}: {cause}" for name, cause in list(failed.items())[:20]]
+def _listed(what: str, causes: dict[str, str]) -> list[str]:
+    return [f"{what} {name}: {cause}" for name, cause in list(causes.items())[:_LISTED]]
 
 
 class StudyTab:
@@ -173,7 +174,7 @@ class StudyTab:
             lines = (
                 "Fitted. Once it is shown on an image, name its classes on the Segment tab.",
                 *fit.notes,
-                *_listed(failed),
+                *_listed("Skipped", failed),
             )
             self.outcome.setText("\n".join(lines))
             earlier = self.workspace.model
@@ -222,7 +223,9 @@ class StudyTab:
         self.study, self.report_button.enabled = study, True
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
-        self.outcome.setText("\n".join([counts, *study.notes, *_listed(study.failed)]))
+        flagged = _listed("Flagged", {name: " ".join(own) for name, own in study.flagged.items()})
+        lines = counts, *study.notes, *_listed("Skipped", study.failed), *flagged
+        self.outcome.setText("\n".join(lines))
         self.workspace.said.emit(f"{counts} The results are in {study.out}.", bool(study.failed))
 
     def _open_report(self) -> None:
