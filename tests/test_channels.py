@@ -98,6 +98,7 @@ def test_each_model_of_a_result_gets_its_own_order():
     ("labels", "names"),
     [
         (NAMES, tuple(NAMES)),
+        ([f"A01_{name}" for name in NAMES], tuple(NAMES)),
         ([f"c:{n}/3 - a #1" for n in "123"], None),
         (["a.tif", "b.tif", "c.tif"], None),
     ],

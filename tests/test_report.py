@@ -99,6 +99,10 @@ def test_pictures_of_another_scale_or_without_colour_are_flagged(study):
     }
 
 
+def test_a_dim_picture_is_not_flagged_under_its_own_model(study):
+    assert not study({"a": stripes(BROWN, BLUE, WHITE) / np.float32(50)}, k=3)[0].flagged
+
+
 def test_rgb_under_a_model_of_channels_is_flagged(study):
     image = stripes(BROWN, BLUE, WHITE, noise=2)
     done, _ = study({"a": image}, model=chromaseg.fit(chromaseg.Image(image, -1, False), 3))

@@ -132,6 +132,27 @@ def test_sparse_tissue_is_sampled_all_over_and_at_its_true_share(noise):
         assert np.count_nonzero(tissue) > 100
 
 
+def test_a_coarse_level_steers_the_windows_only_if_it_is_sound_and_stored():
+    coarse = np.dstack(
+        [stripes(WHITE, shape=(625, 625), noise=2), np.full((625, 625), 255, np.uint8)]
+    )
+    coarse[301:321, 301:321, :3], coarse[:200] = BROWN, 0
+    full = da.zeros((40_000, 40_000, 4), dtype=np.uint8, chunks=-1)
+
+    def damaged(window):
+        raise ValueError("damaged")
+
+    def count(level):
+        return len(windows.fitting_windows(as_pixels(Image(full, levels=(full, level))), 0)[0])
+
+    assert count(da.from_array(coarse)) > 1200
+    assert (
+        count(da.from_array(coarse, 8))
+        == count(Windowed(coarse.shape, coarse.dtype, damaged))
+        < 1100
+    )
+
+
 @pytest.fixture(scope="module")
 def cluster():
     impatient = dask.config.set({"distributed.comm.timeouts.connect": "5s"})

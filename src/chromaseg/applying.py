@@ -39,6 +39,8 @@ class Application:
     plan: Plan
     certain: bool
     """Whether the model's range is a full scale, which no value should pass."""
+    brightest: float
+    """The highest value of its mean colours, on 0-1."""
     channel_notes: tuple[str, ...]
 
     def _classified(self, window: Window) -> tuple[Block, Bytes]:
@@ -93,7 +95,7 @@ class Application:
             return ()
         found = evidence(pixels, block)
         note = (known and beyond(value_range, found)) or (
-            pixels.color and too_dark(value_range, found)
+            pixels.color and too_dark(value_range, found, self.brightest)
         )
         return (note,) if note else ()
 

@@ -253,6 +253,7 @@ class Model:
             class_of,
             self.plan(pixels),
             self.scale.certain,
+            float(self.colors.max()),
             stranger_notes(self.channel_names, pixels.channel_names),
         )
 

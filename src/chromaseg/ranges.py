@@ -153,10 +153,14 @@ def hot_pixels(scale: Scale, images: Sequence[Evidence]) -> str | None:
     )
 
 
-def too_dark(value_range: ValueRange, image: Evidence) -> str | None:
-    """Return a note if a picture of more than 8 bits fills no more than a sixteenth of its range."""
+def too_dark(value_range: ValueRange, image: Evidence, brightest: float) -> str | None:
+    """Return a note if a picture of more than 8 bits fills no more than a sixteenth of its range.
+
+    ``brightest`` is how much of it the model's colours fill, which must be far more.
+    """
     low, high = value_range
-    if image.dtype in _FIXED or not image.extent or image.extent[1] - low > (high - low) / 16:
+    limit = low + (high - low) * min(1 / 16, brightest / 4)
+    if image.dtype in _FIXED or not image.extent or image.extent[1] > limit:
         return None
     return (
         f"Values reach only {image.extent[1]:g} of {high:g}. If it has fewer bits or another scale "

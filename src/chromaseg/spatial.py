@@ -4,9 +4,10 @@ All work within one plane, so nothing crosses time or slices. Pixels that take n
 outside of the image, carry no weight.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -144,6 +145,9 @@ def reach(smoothing: float, features: Sequence[SpatialFeature], zoom: float) -> 
     return _radius(sigma * zoom) + 1 if sigma else 0
 
 
+_on_threads = partial(map_threads, stage="Smoothing")
+
+
 def planes(
     block: Block,
     value_range: ValueRange,
@@ -151,10 +155,12 @@ def planes(
     smoothings: Sequence[float],
     features: Sequence[SpatialFeature],
     zoom: float,
+    each: Callable[..., Iterable[Any]] = _on_threads,
 ) -> list[Plane]:
     """Return the channels on 0-1 under each smoothing in turn, and then the spatial features.
 
     ``zoom`` is the number of this image's pixels that span one pixel of the model's images.
+    ``each`` maps a job over the planes.
     """
     low, high = value_range
     blur = _Blur(block.valid, zoom)
@@ -167,7 +173,7 @@ def planes(
         plane = np.divide(shifted, high - low, out=shifted).astype(np.float32, copy=False)
         return plane if block.valid is None else np.where(block.valid, plane, np.float32(0))
 
-    channels = map_threads(scaled, range(block.channels), "Smoothing")
+    channels = list(each(scaled, range(block.channels)))
     grey = channels[0]
     if features:
         flat = np.stack(channels).reshape(block.channels, -1)
@@ -180,8 +186,7 @@ def planes(
 
     smoothed = [(plane, sigma) for sigma in smoothings for plane in channels]
     wanted: list[tuple[Plane, float] | SpatialFeature] = [*smoothed, *features]
-    parts = map_threads(compute, wanted, "Smoothing")
-    return [plane for part in parts for plane in part]
+    return [plane for part in each(compute, wanted) for plane in part]
 
 
 def _bands_of(shape: tuple[int, ...], margin: int) -> list[Window]:
@@ -209,11 +214,13 @@ def prepare(
     """Return the `planes` for one smoothing as the channels of a block."""
     count = block.channels + sum(len(feature.features) for feature in features)
     values, margin = np.empty((*block.shape, count), np.float32), reach(smoothing, features, zoom)
+    bands = _bands_of(block.shape, margin)
+    each: Callable[..., Iterable[Any]] = map if len(bands) > 1 else _on_threads
 
     def fill(window: Window) -> None:
         outer, inner = widen(window, block.shape, margin, min(2, len(window)))
-        made = planes(crop(block, outer), value_range, color, [smoothing], features, zoom)
+        made = planes(crop(block, outer), value_range, color, [smoothing], features, zoom, each)
         np.stack([plane[inner] for plane in made], axis=-1, out=values[window])
 
-    map_threads(fill, _bands_of(block.shape, margin), "Smoothing")
+    _on_threads(fill, bands)
     return make_block(values, count, block.valid)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -62,32 +63,46 @@ def _spread_windows(wanted: Values, shape: tuple[int, ...], side: int, seed: int
     return _windows_at(_cells_at(wanted, ranks), shape, side)
 
 
-def _unusual_cells(pixels: Pixels, wanted: Values, side: int) -> Values | None:
+def _overview(pixels: Pixels, side: int) -> Values | None:
+    """Return a level with a pixel or more to each cell, if one is quick to read. NaN takes no part."""
+    for level in reversed(pixels.coarser()):
+        stored = zip(level.shape, level.chunks, strict=False)
+        if (
+            len(level.source.shape) == len(pixels.source.shape)
+            and level.shape[:-2] == pixels.shape[:-2]
+            and level.shape[-1] * side >= pixels.shape[-1]
+            and math.prod(level.source.shape) <= _OVERVIEW_VALUES
+            # One that is computed from the full resolution has as many chunks as that.
+            and math.prod(-(-size // chunk) for size, chunk in stored) <= _WINDOWS
+        ):
+            with suppress(ValueError):  # A fit can do without a damaged level.
+                block = level.read()
+                values = block.values[..., : pixels.channels]
+                if block.valid is None:
+                    return values
+                return np.where(block.valid[..., None], values, np.float32(np.nan))
+    return None
+
+
+def _unusual_cells(pixels: Pixels, wanted: Values, side: int) -> Values:
     """Return the wanted cells that stand out on a coarse level, as tissue does on glass."""
-    levels = [
-        level
-        for level in pixels.coarser()
-        if level.shape[:-2] == pixels.shape[:-2]
-        and level.shape[-1] * side >= pixels.shape[-1]
-        and math.prod(level.source.shape) <= _OVERVIEW_VALUES
-    ]
-    if not levels:
-        return None
+    unusual = np.zeros_like(wanted)
+    if (values := _overview(pixels, side)) is None:
+        return unusual
     rows, columns = (
         np.arange(0, full, side) * small // full
-        for small, full in zip(levels[-1].shape[-2:], pixels.shape[-2:], strict=True)
+        for small, full in zip(values.shape[-3:-1], pixels.shape[-2:], strict=True)
     )
-    values = levels[-1].read().values[..., : pixels.channels]
-    ends = [
-        np.nan_to_num(end.reduceat(end.reduceat(values, rows, -3), columns, -2)[wanted]).astype(
-            float
+    low, high = (
+        end.reduceat(end.reduceat(values, rows, -3), columns, -2) for end in (np.fmin, np.fmax)
+    )
+    if (judged := wanted & np.isfinite(low[..., 0])).any():
+        low, high = low[judged].astype(float), high[judged].astype(float)
+        usual = np.median(low / 2 + high / 2, axis=0)
+        distances = np.maximum(usual - low, high - usual).max(axis=1)
+        unusual[judged] = distances > max(
+            _UNUSUAL * np.median(distances), distances.max() / _UNUSUAL
         )
-        for end in (np.fmin, np.fmax)
-    ]
-    usual = np.median(ends[0] / 2 + ends[1] / 2, axis=0)
-    distances = np.maximum(usual - ends[0], ends[1] - usual).max(axis=1)
-    unusual = np.zeros_like(wanted)
-    unusual[wanted] = distances > max(_UNUSUAL * np.median(distances), distances.max() / _UNUSUAL)
     return unusual
 
 
@@ -99,7 +114,7 @@ def _steered(
     A few whole windows would show neither its colours nor its share.
     """
     step = round(int(wanted.sum()) / _WINDOWS)
-    if step < 2 or (unusual := _unusual_cells(pixels, wanted, side)) is None or not unusual.any():
+    if step < 2 or not (unusual := _unusual_cells(pixels, wanted, side)).any():
         return None
     count, parts = int(unusual.sum()), 1
     while side // parts > _SMALLEST_SIDE and count * (2 * parts) ** 2 <= step * _WINDOWS // 2:

@@ -21,7 +21,7 @@ from chromaseg.tiles import Array, Windowed, read_window
 LAZY_STACK_BYTES = 2**29
 
 # What Bio-Formats and "Images to Stack" leave as the label of a slice.
-_PROVENANCE = re.compile(r"c:\d+/\d+|\.[a-zA-Z]\w{1,3}\b")
+_PROVENANCE = re.compile(r"c:\d+/\d+|\.(tiff?|png|jpe?g|bmp)\b", re.I)
 _NOT_ALPHA = "The file says RGBA, but its alpha varies like a signal. It is read as four channels."
 
 
@@ -96,7 +96,11 @@ def _channel_names(file: TiffFile, ome: Element) -> list[str]:
     """Return OME's names, or the labels of a hyperstack's first slices unless they tell of files."""
     notes = file.imagej_metadata or {}
     labels = list(notes.get("Labels", ()))[: notes.get("channels", 0)]
-    names = [label.partition("\n")[0] for label in labels]
+    words = [re.split(r"[ _]", label.partition("\n")[0]) for label in labels]
+    # A word in every label names the sample.
+    names = [
+        " ".join(one for one in own if not all(one in other for other in words)) for own in words
+    ]
     names = [] if any(map(_PROVENANCE.search, names)) else names
     return [channel.get("Name", "") for channel in ome.findall("{*}Channel")] or names
 

@@ -17,7 +17,7 @@ class Digest:
         }
         self.ranges = Counter[ValueRange]()
         self.spacings: set[tuple[float, ...]] = set()
-        self.units: set[str] = set()
+        self._units: set[tuple[str, bool | None]] = set()
         self.excluded = 0
         """How many images have exclusions."""
         self.stamps = 0
@@ -32,8 +32,13 @@ class Digest:
         if spacing := record.get("spacing"):
             self.spacings.add(tuple(spacing))
         for row in record["measurements"][:1]:
-            voxels = row["unit"] == PIXELS and record.get("volume")
-            self.units.add(f"{PIXELS} of a volume" if voxels else row["unit"])
+            self._units.add((row["unit"], record.get("volume")))
         _image, _regions, exclusions, *_ = record["stamp"]
         self.excluded += exclusions is not None
         self.stamps = zlib.crc32(str(record["stamp"]).encode(), self.stamps)
+
+    @property
+    def units(self) -> set[str]:
+        """Those of the areas and volumes. Pixels are told from voxels where there are both."""
+        both = {(PIXELS, False), (PIXELS, True)} <= self._units
+        return {unit for unit, _ in self._units} | ({f"{PIXELS} of a volume"} if both else set())
