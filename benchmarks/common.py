@@ -64,6 +64,7 @@ def varied(side: int) -> dict[str, tuple[Picture, Picture, int, dict[str, Any]]]
         "volume": (image.reshape(16, side // 4, side // 4, 3), image, 4, {}),
         "40 channels, a quarter of the pixels": (many, many, 4, {"channel_axis": -1}),
         "noise in lab": (noise, noise, 4, {"representation": "lab"}),
+        "smoothing of 1 px": (image, image, 4, {"smoothing": 1}),
     }
 
 
