@@ -152,6 +152,15 @@ def test_an_object_belongs_where_most_of_it_lies(named, seed):
     assert sorted(zip(table.region, table.object, strict=True)) == sorted(expected)
 
 
+def test_two_regions_over_one_small_part_of_an_object_do_not_count_it():
+    labels = np.ones((4, 10), np.uint8)
+    for width, count in (3, 0), (6, 2):
+        part = np.indices(labels.shape)[1] < width
+        assert (
+            len(measure_objects(painted(labels), labels, regions={"a": part, "b": part})) == count
+        )
+
+
 @pytest.mark.parametrize("shape", [(90, 80), (12, 30, 31)])
 def test_objects_match_regionprops(shape):
     labels, spacing = blobs(shape), (2.0, 0.5, 0.25)[-len(shape) :]

@@ -15,13 +15,13 @@ class Overlaps(NamedTuple):
 
     names: list[Region]
     rows: Indices
-    """Shape (3, n): objects, places in ``names``, and pixels."""
+    """Shape (3, n): objects, places in ``names`` or -1 for all regions together, and pixels."""
 
 
 def _summed(rows: Indices) -> Indices:
     """Return one row for each object and place, in order of those."""
     rows = rows[:, np.lexsort(rows[1::-1])]
-    starts = np.flatnonzero(np.diff(rows[:2], prepend=-1).any(axis=0))
+    starts = np.flatnonzero(np.diff(rows[:2], prepend=-2).any(axis=0))
     return np.vstack([rows[:2, starts], np.add.reduceat(rows[2], starts)])
 
 
@@ -41,7 +41,7 @@ def overlaps(
     counts: Indices,
 ) -> Overlaps:
     """Count the pixels of a frame's objects in each of a tile's `Subject.zones`."""
-    names, rows = list[Region](), [np.empty((3, 0), np.intp)]
+    names, rows, covered = list[Region](), [], np.zeros(objects.shape, bool)
     for part, numbers, own in zones:
         if numbers is None:
             every = np.flatnonzero(counts)
@@ -49,8 +49,9 @@ def overlaps(
         if all(side.start <= at < side.stop for side, at in zip(part, frame, strict=False)):
             zone = numbers[tuple(at - side.start for side, at in zip(part, frame, strict=False))]
             rows.append(_runs(objects[part[len(frame) :]], zone, len(names)))
+            covered[part[len(frame) :]] |= zone > 0
             names += own
-    return Overlaps(names, _summed(np.hstack(rows)))
+    return Overlaps(names, _summed(np.hstack([*rows, _runs(objects, covered, -1)])))
 
 
 def joined_overlaps(
@@ -59,7 +60,7 @@ def joined_overlaps(
     """Add up the overlaps of pieces, given the object that each piece of each part belongs to."""
     place_of, rows = {name: place for place, name in enumerate(names)}, []
     for (own, (pieces, places, pixels)), objects in zip(parts, numbers, strict=True):
-        table = np.array([place_of[name] for name in own], np.intp)
+        table = np.array([*(place_of[name] for name in own), -1])
         rows.append([objects[pieces], table[places], pixels])
     return Overlaps(names, _summed(np.hstack(rows)))
 
@@ -68,9 +69,11 @@ def members(found: Overlaps, sizes: Indices) -> list[Indices]:
     """Return the objects, from 0, of each region.
 
     An object belongs to each region that holds most of it. If its parts in other regions add up to
-    half of it, it belongs to the first of those with the largest part too.
+    half of it, it belongs to the first of those with the largest part too, unless most of it is in none.
     """
     numbers, places, pixels = found.rows
+    inside = numbers[(places < 0) & (2 * pixels >= sizes[numbers - 1])]
+    numbers, places, pixels = found.rows[:, (places >= 0) & np.isin(numbers, inside)]
     objects = numbers - 1
     kept = 2 * pixels > sizes[objects]
     shared = 2 * np.bincount(objects, pixels * ~kept, len(sizes)) >= sizes
