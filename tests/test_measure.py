@@ -145,11 +145,14 @@ def test_an_object_belongs_where_most_of_it_lies(named, seed):
     for number in range(1, objects.max() + 1):
         shares = {name: mask[objects == number].mean() for name, mask in masks.items()}
         names = [name for name, share in shares.items() if share > 0.5]
-        others = {name: share for name, share in shares.items() if name not in names}
-        names += [max(others, key=others.get)] * bool(sum(others.values()) > 0.5 - 1e-9)
+        parts = {name: share for name, share in shares.items() if share < 1}
+        inside = (zones[objects == number] > 0).mean()
+        if max(parts.values()) <= 0.5 <= min(inside, sum(parts.values()) + 1e-9):
+            names.append(max(parts, key=parts.get))
         expected |= {(name, number) for name in names}
     table = measure_objects(painted(labels), labels, regions=masks if named else zones)
     assert sorted(zip(table.region, table.object, strict=True)) == sorted(expected)
+    assert table.object[table.region < 5].is_unique
 
 
 def test_two_regions_over_one_small_part_of_an_object_do_not_count_it():

@@ -68,15 +68,17 @@ def joined_overlaps(
 def members(found: Overlaps, sizes: Indices) -> list[Indices]:
     """Return the objects, from 0, of each region.
 
-    An object belongs to each region that holds most of it. If its parts in other regions add up to
-    half of it, it belongs to the first of those with the largest part too, unless most of it is in none.
+    An object belongs to each region that holds most of it. One that is cut more evenly belongs to the
+    first region with the largest part, unless most of it lies outside them all.
     """
     numbers, places, pixels = found.rows
-    inside = numbers[(places < 0) & (2 * pixels >= sizes[numbers - 1])]
-    numbers, places, pixels = found.rows[:, (places >= 0) & np.isin(numbers, inside)]
+    outside = numbers[(places < 0) & (2 * pixels < sizes[numbers - 1])]
+    numbers, places, pixels = found.rows[:, (places >= 0) & ~np.isin(numbers, outside)]
     objects = numbers - 1
     kept = 2 * pixels > sizes[objects]
     shared = 2 * np.bincount(objects, pixels * ~kept, len(sizes)) >= sizes
+    # A region around the whole object has no say in that.
+    shared[objects[kept & (pixels < sizes[objects])]] = False
     rivals = np.flatnonzero(~kept & shared[objects])
     rivals = rivals[np.argsort(-pixels[rivals], kind="stable")]
     kept[rivals[np.unique(objects[rivals], return_index=True)[1]]] = True
