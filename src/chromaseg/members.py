@@ -8,7 +8,7 @@ from chromaseg.engine.sampling import sample_indices
 from chromaseg.image import ValueRange
 from chromaseg.jit import Indices
 from chromaseg.pixels import Block, Pixels, make_block
-from chromaseg.ranges import Evidence, evidence
+from chromaseg.ranges import Evidence, evidence_for_fit
 from chromaseg.settings import Settings
 from chromaseg.view import Seen, View, zoom_between
 
@@ -69,7 +69,7 @@ def facts_of(pixels: Pixels, seen: Seen, weight: float) -> Facts:
     return Facts(
         (pixels.channels, pixels.color),
         pixels.spacing,
-        evidence(pixels, lambda: seen.raw),
+        evidence_for_fit(pixels, seen.raw),
         seen.raw.count,
         weight,
         pixels.image.notes,

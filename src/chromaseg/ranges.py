@@ -1,7 +1,7 @@
 """The value range: which stored values mean black and full scale."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 from chromaseg.image import ValueRange
@@ -54,11 +54,15 @@ def evidence(pixels: Pixels, block: Callable[[], Block]) -> Evidence:
     dtype = _type_name(pixels)
     if dtype in _FIXED and pixels.stated_range in (None, _FIXED[dtype]):
         return Evidence(dtype, _FIXED[dtype], None)
-    low, high = (read := block()).extent
-    if low > high:
-        return Evidence(dtype, pixels.stated_range, None)
-    usual = _usual(read) if pixels.color and not pixels.stated_range else None
-    return Evidence(dtype, pixels.stated_range, (low, high), usual)
+    low, high = block().extent
+    return Evidence(dtype, pixels.stated_range, (low, high) if low <= high else None)
+
+
+def evidence_for_fit(pixels: Pixels, block: Block) -> Evidence:
+    """Like `evidence`, with what `hot_pixels` needs."""
+    found = evidence(pixels, lambda: block)
+    inferred = found.extent and pixels.color and not pixels.stated_range
+    return replace(found, usual=_usual(block)) if inferred else found
 
 
 def _usual(block: Block) -> float | None:

@@ -45,12 +45,13 @@ def _cells_in(window: Window, side: int) -> Window:
 def _windows_at(cells: Indices, shape: tuple[int, ...], side: int) -> list[Window]:
     """Return the windows of cells, given as rows of coordinates, as far as they lie on the image."""
     steps = [1] * (len(shape) - 2) + [side, side]
+    corners = cells * steps
     return [
         tuple(
             slice(start, min(start + step, size))
             for start, step, size in zip(corner, steps, shape, strict=True)
         )
-        for corner in (cells * steps)[(cells * steps < shape).all(axis=1)].tolist()
+        for corner in corners[(corners < shape).all(axis=1)].tolist()
     ]
 
 

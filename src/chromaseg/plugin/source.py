@@ -180,10 +180,8 @@ def _axes(layer: Layer, stack: Stack, opened: Opened | None) -> tuple[int | None
     shape = tuple(layer.level_shapes[0].tolist())
     if stack == "auto" and layer.ndim > 2 and not layer.rgb:
         channel_axis = letters.index("C") if "C" in letters else None
-        if channel_axis is None and {letters[axis] for axis in possible_channel_axes(shape)} - {
-            "T",
-            "Z",
-        }:
+        short = {letters[axis] for axis in possible_channel_axes(shape)}
+        if channel_axis is None and short - {"T", "Z"}:
             raise ValueError(
                 f"{layer.name} has shape {shape}, and one of its axes may hold channels. Say what "
                 "it is under Stack."

@@ -97,7 +97,7 @@ def teach(
         colors, shares = _describe(lesson.prototypes, examples, len(classes))
 
     space, centers, owners = lesson.prototypes
-    seen = _seen(View(loaded, value_range, space.settings), examples, sampled)
+    seen = _seen(View(loaded, value_range, space.settings), examples)
     model = replace(model_of(pool, space, centers, colors, shares, seen), taught=True).with_classes(
         {name: (np.flatnonzero(owners == index) + 1).tolist() for index, name in enumerate(named)},
         colors={name: distinct_color(label) for name, label in named.items()},
@@ -118,7 +118,7 @@ def _class_names(labels: list[int], names: Mapping[int, str]) -> dict[str, int]:
     return named
 
 
-def _seen(view: View, examples: Examples, sampled: bool) -> gamut.Cells:
+def _seen(view: View, examples: Examples) -> gamut.Cells:
     """Return the cells that hold every pixel of an image, or those that a fit reads of a slide.
 
     Only colours count. An unfamiliar texture is no reason to leave a pixel unclassified.
@@ -141,7 +141,9 @@ def _seen(view: View, examples: Examples, sampled: bool) -> gamut.Cells:
     mark(np.ascontiguousarray(examples.colors(settings.smoothing, ()), float))
     map_threads(
         look,
-        fitting_windows(pixels, settings.seed)[0] if sampled else tile_grid(pixels.shape, 512),
+        fitting_windows(pixels, settings.seed)[0]
+        if is_sampled(pixels)
+        else tile_grid(pixels.shape, 512),
         "Noting the colours",
     )
     return seen

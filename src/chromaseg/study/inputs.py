@@ -91,9 +91,9 @@ def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
 
 def names_among(found: Mapping[P, P]) -> list[str]:
     """Name images by their paths below all the folders that they were found in, or else by drive."""
-    first = next(iter(found.values()))
+    first, roots = next(iter(found.values())), set(found.values())
     for common in first, *first.parents:
-        if all(root.is_relative_to(common) for root in set(found.values())):
+        if all(root.is_relative_to(common) for root in roots):
             return [path.relative_to(common).as_posix() for path in found]
     return ["/".join([*re.findall(r"[^\\:?]+", path.drive), *path.parts[1:]]) for path in found]
 
