@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
@@ -61,6 +62,14 @@ def test_coordinates_and_properties_are_qupaths(tmp_path):
 def test_a_volume_is_refused(tmp_path):
     with pytest.raises(ValueError, match="single plane"):
         chromaseg.save_outlines(tmp_path / "a.geojson", chromaseg.segment(np.ones((5, 6, 7, 3)), 1))
+
+
+def test_labels_beyond_a_byte_are_not_taken_for_classes(tmp_path):
+    result = chromaseg.segment(np.uint8([[0, 200]]), 2)
+    with pytest.raises(ValueError, match="uint8"):
+        chromaseg.save_outlines(
+            tmp_path / "a.geojson", replace(result, labels=np.array([[257, 2]]))
+        )
 
 
 @pytest.mark.parametrize("side", [17, 1024])

@@ -146,6 +146,7 @@ def test_a_version_2_file_opens_whole():
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[1]", "not a chromaseg model"),
         (lambda text: text.replace('"version": 1', '"version": 4'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "'version' does not agree"),
         (lambda text: text.replace('"classes": []', '"classes": ["old"]'), "cleanup.classes"),
         (lambda text: text.replace('"mahalanobis"', '"nope"'), "Unknown metric"),
         (lambda text: text + " " * 16_000_000, "16 MB"),

@@ -272,6 +272,7 @@ def _model(file: _File) -> Model:
         channel_names=None if image.rgb else telling(image.channel_names, image.channels),
     )
     _require(model.channel_names or image.channel_names is None, "image.channel_names")
-    _require(_version(model) <= file.version, "version")
+    # One of version 3 may have had its channel names deleted.
+    _require(file.version in (_version(model), 3), "version")
     _require(set(file.cleanup.classes) <= set(model.class_names), "cleanup.classes")
     return model.with_cleanup(**file.cleanup.model_dump())

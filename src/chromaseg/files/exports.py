@@ -87,6 +87,8 @@ def write_outlines(
     from chromaseg.files.geojson import write_geojson
 
     check_outlined(pixels)
+    if labels.dtype != np.uint8:
+        raise ValueError(f"Outlines need uint8 labels, and these are {labels.dtype}.")
     names = checked_names(() if names is None else names, model.class_names)
     outlined = chosen(model.classes, names or None)
     plan = model.plan(pixels)
