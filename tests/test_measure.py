@@ -324,6 +324,23 @@ def test_a_thin_ring_is_not_split():
     assert table[table.label == 1].pixels.tolist() == [8]
 
 
+@pytest.mark.parametrize("spacing", [(1, 1), (0.37, 0.37), (0.3, 0.21)])
+def test_an_object_splits_among_others_as_it_does_alone(model, spacing):
+    rng, fields = np.random.default_rng(0), np.full((30, 40, 60), 3)
+    for field in fields:  # Equal discs make ties, which the neighbours must not break.
+        radius = rng.integers(4, 10)
+        for place in range(rng.integers(1, 4)):
+            field[draw.disk((19, 12 + place * (2 * radius - 2)), radius)] = 1
+    model = model.with_cleanup(split=4 * spacing[0], min_size=60 * np.prod(spacing), unit="µm")
+
+    def sizes(labels):
+        return measure_objects(segment(painted(labels), model=model, spacing=spacing)).pixels
+
+    together = sizes(np.vstack(fields))
+    assert len(together) > len(fields)
+    assert together.tolist() == [size for field in fields for size in sizes(field)]
+
+
 def test_splitting_leaves_no_piece_below_the_smallest_size(model):
     labels = np.full((50, 70), 3)
     for center, radius in ((25, 16), 10), ((25, 34), 10), ((25, 47), 5):

@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from chromaseg.engine.lookup import renumber
 from chromaseg.jit import Floats, Indices, Values, kernel
 from chromaseg.measurements.belonging import Overlaps, joined_overlaps, overlaps
 from chromaseg.measurements.splitting import MARGIN, split_objects
 from chromaseg.measurements.subject import Region, Subject, class_labels
-from chromaseg.pixels import crop
+from chromaseg.pixels import Block, crop, make_block
 from chromaseg.tally import Tally, merge, sum_by, tally
 from chromaseg.tiles import Window, widen
 
@@ -68,6 +69,14 @@ def _sum_pieces(
                     crossings[piece, line] += objects[z, y - dy, x - dx] != piece
 
 
+def _colors(subject: Subject, block: Block, objects: Values, size: int) -> Tally:
+    """Tally the pixels of objects. Where they are few, it pays to pick them out first."""
+    if 0 < np.count_nonzero(inside := objects.reshape(-1) > 0) < len(inside) / 2:
+        block = make_block(block.rows.compress(inside, axis=0), block.channels, None)
+        objects = objects.compress(inside)
+    return tally(block, objects, size, subject.labelled.value_range, subject.white)
+
+
 def find_pieces(
     subject: Subject, chosen: Values, window: Window
 ) -> list[tuple[Pieces, Values | None]]:
@@ -81,7 +90,7 @@ def find_pieces(
     plan = subject.model.plan(pixels) if subject.model else None
     outer, inner = widen(window, pixels.shape, MARGIN if plan and plan.split else 1, ndim)
     block, labels = subject.labelled.read(outer)
-    labels = labels * chosen[class_labels(labels)]
+    labels = renumber(class_labels(labels).copy(), chosen * np.arange(256, dtype=np.uint8))
     # The first tile is never passed over, since `join` needs at least one part.
     if any(part.start for part in window) and not labels.any():
         return []
@@ -115,9 +124,7 @@ def find_pieces(
             centroids=origin + firsts + shift,
             scatters=sums[..., :3] - shift[:, :, None] * sums[:, None, :, 3],
             crossings=crossings,
-            colors=tally(
-                crop(block, (*index, *core)), own, size, subject.labelled.value_range, subject.white
-            ),
+            colors=_colors(subject, crop(block, (*index, *core)), own, size),
             regions=overlaps(zones, index, own, counts),
             seams=_seams(objects, core, origin[-ndim:], frame, space),
         )

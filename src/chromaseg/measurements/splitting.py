@@ -1,95 +1,119 @@
 """Splitting touching objects at their necks. The result for an object depends on it alone."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
-from itertools import compress
+from itertools import chain
 
 import numpy as np
 
 from chromaseg.cleanup import Plan
-from chromaseg.jit import Floats, Values
-from chromaseg.tiles import Array, Window, Windowed, read_window, widen
+from chromaseg.jit import Indices, Values
+from chromaseg.measurements.necks import centers_among, peaks_of
+from chromaseg.parallel import map_threads
+from chromaseg.tiles import Array, Window, Windowed, read_window, shape_of, widen
 
 LONGEST = 512
 """An object longer than this many pixels along any axis is left whole."""
 MARGIN = LONGEST + 2
 """How far beyond a window the objects lie that bear on how it is split."""
 
-# A neck is at least this much thinner than the smaller of the two bodies: a share, and pixels.
-_NECK_SHARE = 0.04
-_NECK_PIXELS = 0.25
-# Of a plateau with more points than this, only one in so many is tried.
-_PLATEAU, _THINNING = 1 << 16, 17
+# A filter takes longer to call than to run on one object, so objects are laid one below the other
+# on sheets of about this many pixels. The gap keeps the blur of each from the edge of the next.
+_SHEET_PIXELS, _GAP = 1 << 16, 5
+
+Boxes = dict[int, Window]
+"""The bounds of objects, by their numbers."""
 
 
-def _peaks(depth: Floats, inside: Values) -> Values:
-    """Return the local maxima, which in a thin volume can be most of a slice."""
-    from scipy.ndimage import label, maximum_filter
+def _candidates(objects: Values, labels: Values, core: Window, plan: Plan) -> Boxes:
+    """Return the objects near ``core`` that are of a class and a size to be split."""
+    from scipy.ndimage import find_objects
 
-    highest = (depth == maximum_filter(depth, 3)) & inside
-    if len(peaks := np.argwhere(highest)) <= _PLATEAU:
-        return peaks
-    plateaus = label(highest, np.ones((3,) * depth.ndim))[0][highest]
-    narrow = np.bincount(plateaus)[plateaus] <= _PLATEAU
-    return peaks[narrow | (np.arange(len(peaks)) % _THINNING == 0)]
+    boxes, near = find_objects(objects), widen(core, objects.shape, 1, objects.ndim)[0]
+    classes = np.zeros(len(boxes) + 1, labels.dtype)
+    classes[objects[near]] = labels[near]
+    numbers = np.flatnonzero(np.isin(classes[1:], plan.labels))
+    shapes = np.reshape([shape_of(boxes[number]) for number in numbers], (-1, objects.ndim))
+    fitting = (shapes <= LONGEST).all(1) & (np.linalg.norm(shapes * plan.pixel, 2, 1) > plan.split)
+    narrowest_first = numbers[fitting][shapes[fitting, 1:].max(1).argsort()].tolist()
+    return {number + 1: boxes[number] for number in narrowest_first}
 
 
-def _centers(depth: Floats, inside: Values, pixel: Floats, apart: float) -> list[Values]:
-    """Return the deepest points that lie far enough apart, with a neck between each two."""
-    from scipy.ndimage import map_coordinates
+def _sheets(boxes: Boxes) -> Iterator[Boxes]:
+    sheet, height = Boxes(), 0
+    for number, box in boxes.items():
+        own, *across = shape_of(box)
+        if sheet and (height + own) * math.prod(across) > _SHEET_PIXELS:
+            yield sheet
+            sheet, height = {}, 0
+        sheet[number], height = box, height + own + _GAP
+    if sheet:
+        yield sheet
 
-    peaks = _peaks(depth, inside)
-    peaks = peaks[np.argsort(-depth[tuple(peaks.T)], kind="stable")]
-    centers, chosen = list(peaks[:1]), peaks.T.copy()  # A thin ring has none.
-    for peak in peaks[1:]:
-        steps = (chosen[:, : len(centers)] - peak[:, None]) * pixel[:, None]
-        distances = np.sqrt((steps * steps).sum(axis=0))
-        if distances.min() < apart:
-            continue
-        nearest, height = centers[distances.argmin()], depth[tuple(peak)]
-        line = np.linspace(peak, nearest, 2 * np.abs(peak - nearest).max() + 1)
-        dip = height - map_coordinates(depth, line.T, order=1).min()
-        if dip > max(_NECK_SHARE * height, _NECK_PIXELS * pixel.min()):
-            chosen[:, len(centers)] = peak
-            centers.append(peak)
-    return centers
+
+def _pieces(inside: Values, tops: Indices, plan: Plan) -> Values:
+    """Number the pieces of each object on a sheet from 0. ``tops`` are the objects' first rows."""
+    from scipy.ndimage import distance_transform_edt, gaussian_filter
+    from skimage.segmentation import watershed
+
+    sizes = np.array(plan.pixel, float)
+    # The last digits of a distance can depend on where an object lies.
+    depth = distance_transform_edt(inside, sizes).astype(np.float32)
+    depth = gaussian_filter(depth, sizes.min() / sizes, output=float, mode="constant")
+    peaks = peaks_of(depth, inside)
+    owners = tops.searchsorted(peaks[:, 0], "right")
+    kept, pieces = (
+        centers_among(peaks, owners, depth, sizes, plan.split),
+        np.zeros(inside.shape, np.int32),
+    )
+    while len(kept := kept[np.bincount(owners[kept])[owners[kept]] > 1]):
+        own, places, order = owners[kept], tuple(peaks[kept].T), np.arange(len(kept))
+        markers, basins = np.zeros(inside.shape, np.int32), -depth
+        markers[places] = order + 1
+        # Which of two equal centres floods first would otherwise depend on the other objects.
+        basins[places] *= 1 + 1e-13 * (own.searchsorted(own, "right") - order)
+        found = watershed(basins, markers, connectivity=inside.ndim, mask=inside)
+        large = np.bincount(found[inside])[1:] >= plan.smallest_object
+        again = np.isin(own, own[~large])
+        pieces += np.append(0, (order - own.searchsorted(own)) * ~again).take(found)
+        kept = kept[again & large]
+    return pieces
+
+
+def _cut_sheet(objects: Values, plan: Plan, sheet: Boxes) -> list[tuple[Window, Values]]:
+    shapes = np.array([shape_of(box) for box in sheet.values()])
+    corners = np.ones_like(shapes)
+    corners[1:, 0] += (shapes[:-1, 0] + _GAP).cumsum()
+    ends = corners + shapes
+    places = [
+        tuple(map(slice, *pair)) for pair in zip(corners.tolist(), ends.tolist(), strict=True)
+    ]
+    inside = np.zeros(ends.max(axis=0) + 1, bool)
+    for (number, box), place in zip(sheet.items(), places, strict=True):
+        inside[place] = objects[box] == number
+    pieces = _pieces(inside, corners[:, 0], plan)
+    return [
+        (box, own.copy())
+        for box, place in zip(sheet.values(), places, strict=True)
+        if (own := pieces[place]).any()
+    ]
 
 
 def _cuts(
     objects: Values, labels: Values, core: Window, plan: Plan
-) -> Iterator[tuple[Window, Values, Values]]:
-    """Yield the box of each object near ``core`` that splits, its pixels, and their pieces from 1."""
-    from scipy.ndimage import distance_transform_edt, find_objects, gaussian_filter
-    from skimage.segmentation import watershed
-
-    sizes, apart, boxes = np.array(plan.pixel), plan.split, find_objects(objects)
-    near = widen(core, objects.shape, 1, objects.ndim)[0]
-    for number in np.setdiff1d(objects[near][np.isin(labels[near], plan.labels)], 0).tolist():
-        view = objects[boxes[number - 1]]
-        if max(view.shape) > LONGEST or np.linalg.norm(view.shape * sizes) <= apart:
-            continue
-        inside = np.pad(view == number, 1)
-        depth = gaussian_filter(
-            distance_transform_edt(inside, sizes), sizes.min() / sizes, mode="constant"
-        )
-        centers = _centers(depth, inside, sizes, apart)
-        while len(centers) > 1:
-            markers = np.zeros(inside.shape, np.int32)
-            markers[tuple(np.transpose(centers))] = np.arange(1, len(centers) + 1)
-            pieces = watershed(-depth, markers, connectivity=inside.ndim, mask=inside)[inside]
-            large = np.bincount(pieces)[1:] >= plan.smallest_object
-            if large.all():
-                yield boxes[number - 1], view == number, pieces
-                break
-            centers = list(compress(centers, large))
+) -> Iterator[tuple[Window, Values]]:
+    """Yield the box of each object near ``core`` that splits, with its further pieces from 1."""
+    sheets = list(_sheets(_candidates(objects, labels, core, plan)))
+    return chain(*map_threads(partial(_cut_sheet, objects, plan), sheets, "Splitting objects"))
 
 
 def split_objects(objects: Values, labels: Values, core: Window, plan: Plan) -> None:
     """Give each further piece of the objects in and beside ``core`` a new number, in place."""
     last = int(objects.max())
-    for box, inside, pieces in _cuts(objects, labels, core, plan):
-        objects[box][inside] = np.where(pieces > 1, pieces + last - 1, objects[box][inside])
-        last += int(pieces.max()) - 1
+    for box, pieces in _cuts(objects, labels, core, plan):
+        np.copyto(objects[box], pieces + last, where=pieces > 0)
+        last += int(pieces.max())
 
 
 def _marked(labels: Array, plan: Plan, window: Window) -> Values:
@@ -98,8 +122,8 @@ def _marked(labels: Array, plan: Plan, window: Window) -> Values:
     outer, core = widen(window, labels.shape, MARGIN, 2)
     own = read_window(labels, outer)
     marked = own.astype(np.int32)
-    for box, inside, pieces in _cuts(label(own, connectivity=2), own, core, plan):
-        marked[box][inside] += (pieces - 1) << 8
+    for box, pieces in _cuts(label(own, connectivity=2), own, core, plan):
+        marked[box] += pieces << 8
     return marked[core]
 
 

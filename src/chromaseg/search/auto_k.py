@@ -11,9 +11,9 @@ from chromaseg.engine.reduce import Cloud
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
 from chromaseg.metrics import Metric
+from chromaseg.parallel import map_threads
 from chromaseg.pixels import Spacing, as_pixels
 from chromaseg.pool import Pool, gather
-from chromaseg.progress import report
 from chromaseg.segmentation import Options
 from chromaseg.settings import Settings
 from chromaseg.space import fit_space, unfitted_space
@@ -49,10 +49,14 @@ class KCurve:
     """The ks at which every cluster stands clear of the rest. ``k`` is never below any of them."""
 
 
-def _distances(points: Floats, centers: Floats, metric: Metric, p: float) -> Floats:
-    """Return each centre's distance from each point, on a scale that is linear for every metric."""
-    costs = np.array([nearest(points, center[None], metric, p)[1] for center in centers])
-    return np.sqrt(costs) if metric.center is None else metric.distance(costs, p)
+def _two_nearest(points: Floats, centers: Floats, metric: Metric, p: float) -> Floats:
+    """Return the distances to each point's two nearest centres, on a scale linear for every metric."""
+    own, other = both = np.full((2, points.shape[1]), np.inf)
+    for center in centers:
+        costs = nearest(points, center[None], metric, p)[1]
+        np.minimum(other, np.maximum(own, costs), out=other)
+        np.minimum(own, costs, out=own)
+    return np.sqrt(both) if metric.center is None else metric.distance(both, p)
 
 
 def _has_twins(means: Floats, sizes: Floats, level: float) -> bool:
@@ -77,30 +81,36 @@ def curve_for(pool: Pool) -> KCurve:
     colors, weights = survey(pool).cloud()
     space = unfitted_space(settings, pool.channels, pool.scale.value_range)
     space, points = fit_space(space, colors, weights)
-    metric, p = space.metric, settings.p
+    metric, p, weighted = space.metric, settings.p, weights * colors
 
     def centers_for(k: int) -> Floats:
-        report("Choosing k", k - 1, MAX_AUTO_K)
         return cluster(Cloud(points, weights), k, metric, p, settings.seed, settings.starts).centers
 
-    total = np.average(_distances(points, centers_for(1), metric, p)[0] ** 2, weights=weights)
+    total = np.average(_two_nearest(points, centers_for(1), metric, p)[0] ** 2, weights=weights)
     level = np.diff(np.unique(colors[: pool.channels])).min(initial=1.0)
-    values, separated = {1: 0.0}, []
-    for k in range(2, MAX_AUTO_K + 1):
-        distances = _distances(points, centers_for(k), metric, p)
-        labels = distances.argmin(axis=0)
+
+    def rating(k: int) -> tuple[float, bool] | None:
+        """Return the criterion and whether all clusters stand clear, unless there are too many."""
+        centers = centers_for(k)
+        labels = nearest(points, centers, metric, p)[0].astype(np.intp)
         sizes = np.bincount(labels, weights, k)
         if not sizes.all():
-            break
-        means = np.transpose([np.bincount(labels, weights * row) / sizes for row in colors])
+            return None
+        means = np.transpose([np.bincount(labels, row) / sizes for row in weighted])
         if _has_twins(means, sizes, level):
-            break
-        own, other = np.sort(distances, axis=0)[:2]
+            return None
+        own, other = _two_nearest(points, centers, metric, p)
         silhouette = np.average(1 - own / np.maximum(other, 1e-300), weights=weights)
         explained = 1 - np.average(own**2, weights=weights) / total
-        values[k] = float(silhouette * np.sqrt(max(0.0, explained)))
-        if (np.bincount(labels, weights * (own > _DOUBT * other)) < _FEW * sizes).all():
-            separated.append(k)
+        clear = np.bincount(labels, weights * (own > _DOUBT * other)) < _FEW * sizes
+        return float(silhouette * np.sqrt(max(0.0, explained))), bool(clear.all())
+
+    values, separated = {1: 0.0}, []
+    for k, rated in enumerate(map_threads(rating, range(2, MAX_AUTO_K + 1), "Choosing k"), 2):
+        if rated is None:
+            break
+        values[k], clear = rated
+        separated += [k] * clear
     return KCurve(
         k=max([max(values, key=values.__getitem__), *separated]),
         ks=tuple(values),
