@@ -218,3 +218,13 @@ def test_a_study_passes_over_bins_and_thumbnails(tmp_path):
         PIL.Image.fromarray(GREY).save(tmp_path / name)
     assert not chromaseg.segment_files(tmp_path, tmp_path / "out").failed
     assert set(pd.read_csv(tmp_path / "out/scores.csv").image) == {"a.png", "b.png/c.png"}
+
+
+def test_a_file_of_a_set_is_read_without_opening_those_of_other_series(tmp_path, monkeypatch):
+    write_set(tmp_path, PLANES, ome_image(["a.ome.tif"], 2) + ome_image(["b.ome.tif"], 3))
+    opened, plain = set(), tifffile.FileHandle.open
+    monkeypatch.setattr(
+        tifffile.FileHandle, "open", lambda file: (plain(file), opened.add(file.name))
+    )
+    read(tmp_path / "b.ome.tif")
+    assert opened == {"b.ome.tif"}

@@ -465,3 +465,141 @@ def test_the_wheel_passes_over_a_field_without_the_focus(widget):
         event = QWheelEvent(QPointF(), QPointF(), QPoint(), notch, *rest, False)
         QCoreApplication.sendEvent(field.native, event)
         assert field.value == before
+
+
+def test_a_value_range_that_was_only_typed_changes_no_label(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    before = run(widget).data.copy()
+    widget.main.settings.value_range.value = "0 900"
+    widget.inputs.pixel_size.value = 0.5
+    widget.wait()
+    assert widget.result.pixels.spacing == (0.5, 0.5)
+    np.testing.assert_array_equal(widget.layer.data, before)
+    np.testing.assert_array_equal(scripted(viewer, widget).labels, before)
+
+
+def test_undo_brings_named_classes_back_after_any_number_of_fits(viewer, widget, tmp_path):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    chromaseg.fit(IMAGE[..., 0]).save(tmp_path / "grey.json")
+    for k in 2, None, 5:
+        if k:
+            widget.k.value = k
+            run(widget)
+        else:
+            widget.study.load_model(tmp_path / "grey.json")
+            widget.wait()
+        widget.classes.undo_button.native.click()
+        widget.wait()
+        assert widget.result.model.class_names[0] == "DAB"
+        assert not widget.classes.undo_button.enabled
+
+
+def test_no_script_is_given_for_regions_or_strokes_that_have_changed(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.inputs.include.value = shapes = viewer.add_shapes([[[0, 0], [20, 50]]])
+    run(widget)
+    shapes.add_rectangles([[22, 0], [28, 50]])
+    with pytest.raises(ValueError, match="have changed"):
+        widget.main.script()
+    widget.teach.add_strokes()
+    strokes = widget.teach.strokes.value
+    strokes.data[5:15:4, 4:16], strokes.data[5:15:4, 24:36] = 1, 2
+    widget.teach.teach()
+    widget.wait()
+    np.testing.assert_array_equal(scripted(viewer, widget).labels, widget.layer.data)
+    strokes.data[17, 4:16] = 2
+    with pytest.raises(ValueError, match="have changed"):
+        widget.main.script()
+
+
+@pytest.mark.parametrize(
+    ("place", "name", "value"),
+    [
+        (0, "data", IMAGE[:, ::-1]),
+        (0, "units", "um"),
+        (0, "scale", (2, 2)),
+        (1, "translate", (0, 9)),
+    ],
+)
+def test_numbers_go_when_the_image_or_its_regions_change(viewer, widget, place, name, value):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.inputs.include.value = viewer.add_shapes([[[0, 0], [20, 50]]])
+    run(widget)
+    assert measured(widget)
+    setattr(viewer.layers[place], name, value)
+    assert not widget.measure.tables
+
+
+def test_strokes_do_not_outlive_their_image(viewer, widget):
+    first, _ = viewer.add_image(IMAGE, rgb=True), viewer.add_image(IMAGE[:, ::-1], rgb=True)
+    widget.image.value = first
+    widget.teach.add_strokes()
+    viewer.layers.remove(first)
+    assert widget.teach.strokes.value is None
+
+
+def test_a_painted_label_stays_apart_from_a_class_that_takes_its_number(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.k.value = 3
+    run(widget)
+    widget.classes.merge("cluster 1", "cluster 2")
+    widget.wait()
+    widget.layer.data[:10, :20] = 3
+    widget.workspace.undo()
+    widget.wait()
+    assert measured(widget) == [400, 600, 600, 200]
+
+
+def test_shares_lose_the_paint_of_a_layer_that_is_removed(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.k.value = 3
+    run(widget).data[:] = 1
+    widget.wait()
+    assert cells(widget.classes.table, 3)[0] == "100.00%"
+    viewer.layers.remove(widget.layer)
+    widget.wait()
+    assert cells(widget.classes.table, 3) == ["33.33%"] * 3
+
+
+def test_a_compared_result_is_adopted_with_its_own_image_and_regions(viewer, widget):
+    first, _ = viewer.add_image(IMAGE, rgb=True), viewer.add_image(IMAGE[:, :50], rgb=True)
+    widget.image.value = first
+    widget.inputs.include.value = viewer.add_shapes([[[0, 0], [20, 30]]])
+    widget.compare.all_images.value = True
+    widget.compare.compare()
+    widget.wait()
+    for index in -1, 0:
+        widget.compare.adopt(index)
+        widget.wait()
+        assert widget.result.scores.mse == widget.compare.entries[index].row["mse"]
+    viewer.layers.remove(first)
+    with pytest.raises(ValueError, match="removed"):
+        widget.compare.adopt(0)
+
+
+def test_the_layer_of_objects_keeps_its_looks(viewer, widget, tmp_path):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.k.value, widget.measure.objects.value = 3, True
+    run(widget)
+    measured(widget)
+    objects = viewer.layers[-1]
+    objects.contour, objects.features["mine"] = 2, 1
+    widget.measure.export_table(tmp_path / "a.csv")
+    widget.wait()
+    assert "mine" in viewer.layers[-1].features
+    widget.classes.merge("cluster 1", "cluster 2")
+    assert measured(widget, "objects") == [1, 1]
+    assert viewer.layers[-1] is objects
+    assert (objects.contour, objects.visible, objects.data.max()) == (2, True, 2)
+
+
+def test_a_refused_clean_up_does_not_stay_in_its_field(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.segment()
+    widget.refine.min_size.value = 50
+    assert widget.refine.min_size.value == 0
+    widget.wait()

@@ -1,7 +1,7 @@
 """What the user is told: the cause of an error, or that a sound result is not as expected."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 INPUT_ERRORS = (ValueError, OSError, MemoryError)
 """The errors whose cause lies in what the user gave, and that need no traceback."""
@@ -39,3 +39,8 @@ def unclassified_notes(unclassified: int, total: int, what: str = "the image") -
         f"{unclassified / total:.1%} of {what} is unclassified: unlike any colour that the "
         "model was fitted on. Check the staining and the value range.",
     )
+
+
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    """List names for a message, which a thousand of them must not flood."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -112,8 +112,8 @@ def gather(sources: Sequence[Source], settings: Settings, skip: Skip | None = No
         try:
             if entry.layout[0] != channels:
                 raise ValueError(
-                    f"Image {index + 1} has {entry.layout[0]} channel(s) and the others have "
-                    f"{channels}. One model needs images with the same channels."
+                    f"{'It' if skip else f'Image {index + 1}'} has {entry.layout[0]} channel(s) and "
+                    f"the others have {channels}. One model needs images with the same channels."
                 )
             ranges[index] = range_for(scale, entry.evidence)
         except ValueError as error:

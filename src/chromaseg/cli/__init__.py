@@ -21,7 +21,7 @@ from chromaseg.preview import preview_of
 from chromaseg.search import teaching
 from chromaseg.search.comparing import comparisons
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import Input, find_inputs, sidecar
+from chromaseg.study.inputs import LABEL_SUFFIXES, Input, find_inputs, sidecar
 from chromaseg.study.ledger import refuse_existing
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
@@ -174,6 +174,7 @@ def fit(
         _refuse_to_replace(overwrite, out)
         recipe, opener = o.recipe_from(values), o.opener_from(values)
         inputs = find_inputs(paths, None, [regions, exclude])
+        opener.refuse_needed(inputs, [out] if out.exists() else [])
         fitted = recipe.make(inputs, opener, failed)
         _save(fitted.model, (*fitted.notes, *opener.notes(inputs)), out)
     report_failures(failed)
@@ -259,7 +260,7 @@ def compare(
         tell(opener.notes(inputs))
         for entry in inputs:
             try:
-                pixels, truth = opener.pixels(entry), sidecar(reference, entry)
+                pixels, truth = opener.pixels(entry), sidecar(reference, entry, LABEL_SUFFIXES)
                 tell(pixels.image.notes)
                 if reference and not truth:
                     raise ValueError(f"{reference} has no label image of that name.")

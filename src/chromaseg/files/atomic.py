@@ -19,6 +19,8 @@ def atomic(path: FilePath) -> Iterator[Path]:
     Missing parent folders are made. What a killed write left behind is removed first.
     """
     target = Path(path)
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise ValueError(f"{target} is a device or a pipe, which would be replaced. Give a file.")
     # A staging folder with a fixed name finds leftovers without listing a study's many files.
     # The unique name inside it keeps two writers of one target from publishing each other's work.
     # Both are short, since Windows limits a path to 260 characters.

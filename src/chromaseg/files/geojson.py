@@ -130,8 +130,10 @@ def read_geojson(path: FilePath) -> list[Annotation]:
 
 def _is_detection(feature: Any) -> bool:
     match feature:
-        case {"properties": {"objectType": "detection" | "cell" | "tile"}}:
-            return True
+        case {"properties": {"objectType": kind}} | {"properties": {"object_type": kind}}:
+            return kind in ("detection", "cell", "tile")
+        case {"id": kind}:
+            return kind in ("PathDetectionObject", "PathCellObject", "PathTileObject")
     return False
 
 

@@ -24,6 +24,22 @@ def _companion(file: TiffFile) -> Path | None:
     return Path(file.filehandle.path).with_name(name) if name else None
 
 
+def _own_part(xml: str, file: TiffFile) -> str:
+    """Leave out the images that lie wholly in other files, each of which tifffile would open."""
+    root = ElementTree.fromstring(xml)
+
+    def is_foreign(image: ElementTree.Element) -> bool:
+        links = [plane.find("{*}UUID") for plane in image.iterfind("{*}Pixels/{*}TiffData")]
+        return bool(links) and not any(
+            link is None or link.get("FileName") == file.filename or link.text == root.get("UUID")
+            for link in links
+        )
+
+    count, root[:] = len(root), [part for part in root if not is_foreign(part)]
+    shorter = len(root) < count and root.find("{*}Image") is not None
+    return ElementTree.tostring(root, "unicode") if shorter else xml
+
+
 @contextmanager
 def open_tiff(path: Path) -> Iterator[TiffFile]:
     with ExitStack() as stack:
@@ -35,8 +51,10 @@ def open_tiff(path: Path) -> Iterator[TiffFile]:
                 if ".tif" in other.suffix.lower()
                 else other.read_text("utf-8-sig")
             )
-            described = stack.enter_context(TiffFile(path, omexml=str(xml)))
+            described = stack.enter_context(TiffFile(path, omexml=_own_part(str(xml), file)))
             file = described if _own_series(described) else file
+        elif (xml := file.ome_metadata) and (own := _own_part(xml, file)) != xml:
+            file = stack.enter_context(TiffFile(path, omexml=own))
         if not file.series:
             raise ValueError("it holds no image, so it is damaged or cut short.")
         if file.is_shaped and len(file.series) == len(file.pages) > 1:

@@ -52,6 +52,11 @@ class ClassTable:
         workspace.changed.connect(self.refresh)
         self.refresh()
 
+    @property
+    def _model(self) -> Model | None:
+        """The model whose classes are listed: one that is shown on an image."""
+        return self.workspace.model if self.workspace.run else None
+
     def _change(self, arguments: dict[str, Any]) -> None:
         self.workspace.edit(self.workspace.current_model().with_classes(**arguments))
 
@@ -92,9 +97,7 @@ class ClassTable:
         )
 
     def _selected(self) -> list[str]:
-        names = (
-            self.workspace.model.class_names if self.workspace.run and self.workspace.model else ()
-        )
+        names = self._model.class_names if self._model else ()
         return [
             names[row]
             for row in sorted({item.row() for item in self.table.selectedItems()})
@@ -108,15 +111,11 @@ class ClassTable:
 
     def _enable(self) -> None:
         self.merge_button.enabled = len(self._selected()) > 1
-        self.undo_button.enabled = bool(
-            self.workspace.run and (self.workspace.history or self.workspace.replaced)
-        )
+        self.undo_button.enabled = bool(self.workspace.history or self.workspace.earlier)
 
     def _typed(self) -> None:
         """Apply whichever name or tick differs from the model."""
-        for row, entry in enumerate(
-            self.workspace.model.classes if self.workspace.run and self.workspace.model else ()
-        ):
+        for row, entry in enumerate(self._model.classes if self._model else ()):
             name = self.table.item(row, _NAME).text().strip()
             ignored = self.table.item(row, _IGNORE).checkState() == Qt.CheckState.Checked
             if name != entry.name.strip():
@@ -151,7 +150,7 @@ class ClassTable:
         }
 
     def refresh(self) -> None:
-        model = self.workspace.model if self.workspace.run else None
+        model = self._model
         shares = self._shares(model) if model else {}
         classes = model.classes if model else ()
         typing = self.table.state() == self.table.State.EditingState

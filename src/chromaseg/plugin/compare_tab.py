@@ -158,7 +158,13 @@ class CompareTab:
             "representations": representations,
         }
         self.entries = []
-        self._images = {name: one.source.layer.unique_id for name, one in images.items()}
+        self._images = {
+            name: [
+                getattr(layer, "unique_id", None)
+                for layer in (one.source.layer, *one.selection.layers)
+            ]
+            for name, one in images.items()
+        }
         self.gallery.clear()
         self.gallery.setGridSize(_ICON + QSize(22, 40 if len(images) == 1 else 58))
         self.table.setRowCount(0)
@@ -220,12 +226,14 @@ class CompareTab:
         self.workspace.said.emit(message, False)
 
     def adopt(self, index: int) -> None:
-        """Take the settings of the ``index``-th result, and segment its image with them."""
-        entry = self.entries[index]
-        image = self._images[entry.row.get("image") or next(iter(self._images))]
-        for layer in self.workspace.viewer.layers:
-            if layer.unique_id == image:
-                self.inputs.image.value = layer
+        """Take the settings of the ``index``-th result, and segment its image and regions with them."""
+        entry, inputs = self.entries[index], self.inputs
+        used = self._images[entry.row.get("image") or next(iter(self._images))]
+        layers = {layer.unique_id: layer for layer in self.workspace.viewer.layers} | {None: None}
+        if not all(one in layers for one in used):
+            raise ValueError("The image of that result, or its regions, have been removed.")
+        for box, one in zip((inputs.image, inputs.include, inputs.exclude), used, strict=True):
+            box.value = layers[one]
         self.main.settings.set(entry.settings)
         self.main.segment()
 

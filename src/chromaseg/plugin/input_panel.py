@@ -1,6 +1,7 @@
 """The top of the dock: which image, which of its channels, and which part of it."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from magicgui.widgets import ComboBox, FloatSpinBox, Select
@@ -14,6 +15,8 @@ from chromaseg.plugin.run import Input
 from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
 from chromaseg.plugin.tables import ROW_HEIGHT
 from chromaseg.tiles import is_lazy
+
+_CHANGES = ("data", "paint", "features", "scale", "translate", "rotate", "shear", "affine", "units")
 
 
 def offer_layers(box: ComboBox, viewer: Any, kinds: Any, none: str | None = None) -> None:
@@ -39,7 +42,7 @@ class InputPanel:
     changed = Signal(bool)
     """Carries whether it is only a size that has changed."""
     redrawn = Signal()
-    """A chosen layer has been removed, or its regions edited."""
+    """A chosen layer has been removed, edited or moved."""
     refreshed = Signal()
     """A layer of regions has been drawn again, which is napari's only sign of an undone stroke."""
 
@@ -90,13 +93,17 @@ class InputPanel:
                 self._entered[layer.unique_id] = entered
         for layer in self.include.value, self.exclude.value:
             if layer is not None:
-                layer.events["paint" if "paint" in layer.events else "data"].connect(self._drawn)
                 layer.events.set_data.connect(self._refreshed)
         self._note()
         self.changed.emit(resized)
 
     def _drawn(self, event: Any) -> None:
-        if event.source in (self.include.value, self.exclude.value):
+        if event.source in (
+            self.layer,
+            *self.channels.value,
+            self.include.value,
+            self.exclude.value,
+        ):
             self._lazy_strokes += event.type == "paint" and is_lazy(levels_of(event.source)[0])
             self.redrawn.emit()
 
@@ -141,6 +148,9 @@ class InputPanel:
         offer_layers(self.image, self.viewer, napari_layers.Image)
         for box in self.include, self.exclude:
             offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
+        for layer, name in product(self.viewer.layers, _CHANGES):
+            if name in layer.events:
+                layer.events[name].connect(self._drawn)
         self._describe()
         self._note()
         if before != [self.layer, self.include.value, self.exclude.value]:
@@ -232,6 +242,12 @@ class InputPanel:
         source = source_of(in_file_order(layers), self.stack.value, **self.sizes())
         selection = selection_of(source, self.include.value, self.exclude.value)
         return Input(source, self._marked(selection), self.sizes())
+
+    def again(self, given: Input) -> Input:
+        """Return an earlier choice, with its layers as they are now."""
+        source = source_of(given.source.layers, given.source.stack, **given.sizes)
+        selection = selection_of(source, *given.selection.layers)
+        return Input(source, self._marked(selection), given.sizes)
 
     def _marked(self, selection: Selection) -> Selection:
         return replace(selection, state=(selection.state, self._lazy_strokes))

@@ -192,7 +192,11 @@ class MeasureTab:
         with_objects = self.objects.value or self.shown.value == "objects"
 
         def start() -> None:
-            receive = partial(self._receive, workspace.current(), self._state(), then)
+            state = self._state()
+            if then and state == self._measured and with_objects == ("objects" in self.tables):
+                then(workspace.current(), self.tables)
+                return
+            receive = partial(self._receive, workspace.current(), state, then)
             # A measurement that is to be saved has a lane of its own, where no other cancels it.
             lane = f"measuring {id(then)}"
             workspace.runner.start(
@@ -247,8 +251,7 @@ class MeasureTab:
         )
 
     def export_table(self, path: Path) -> None:
-        """Measure afresh, and save the table that is shown."""
-
+        """Save the table that is shown, measuring first unless it is up to date."""
         shown = self.shown.value
 
         def write(run: Run, tables: Tables) -> None:

@@ -8,7 +8,7 @@ from napari.layers import Labels
 from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Values
 from chromaseg.plugin.input_panel import InputPanel
-from chromaseg.plugin.output import object_features
+from chromaseg.plugin.output import move, object_features, refill, set_alone
 from chromaseg.plugin.run import Run
 from chromaseg.plugin.source import Layer
 from chromaseg.plugin.workspace import Workspace
@@ -36,15 +36,14 @@ class ObjectsLayer:
 
     def show(self, run: Run, image: Values, table: pd.DataFrame) -> None:
         workspace, source = self.workspace, run.given.source
-        if (earlier := self._own(run)) is not None:
-            workspace.viewer.layers.remove(earlier)
-        layer = Labels(
-            source.to_layer(image),
-            name=f"{source.layer.name} objects",
-            features=object_features(table, int(image.max())),
-            **source.placement(),
-        )
-        workspace.viewer.add_layer(layer)
+        data, features = source.to_layer(image), object_features(table, int(image.max()))
+        if (layer := self._own(run)) is not None and refill(layer, [data]):
+            set_alone(layer, features=features)
+            move(layer, source)
+        else:
+            name = f"{source.layer.name} objects"
+            layer = Labels(data, name=name, features=features, **source.placement())
+            workspace.viewer.add_layer(layer)
         layer.editable = False
         self._made = layer, _marks(layer, run)
         if workspace.layer is not None:

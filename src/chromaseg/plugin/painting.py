@@ -16,10 +16,16 @@ def painted_over(labels: Bytes, paint: Values | None, model: Model) -> Bytes:
     """Return a copy of a model's labels with the paint on it."""
     labels = labels.copy()
     if paint is not None:
-        table = np.arange(2 * _OWN) % _OWN
+        table, marks = np.arange(2 * _OWN) % _OWN, paint[paint > 0]
         for entry in model.classes:
             table[list(entry.clusters)] = entry.label
-        labels[paint > 0] = table[paint[paint > 0]]
+        # One of the user's own labels makes way for a class that takes its number.
+        own = set((np.unique(marks[marks > _OWN]) - _OWN).tolist())
+        taken = {entry.label for entry in model.classes}
+        free = sorted(set(range(1, _OWN)) - own - taken)
+        for label, other in zip(sorted(own & taken), free, strict=False):
+            table[_OWN + label] = other
+        labels[paint > 0] = table[marks]
     return labels
 
 

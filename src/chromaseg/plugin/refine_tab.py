@@ -63,7 +63,7 @@ class RefineTab:
         self._plotted: Any = None
         self._filling = False
         for field in (*self._sizes.values(), self.target):
-            field.changed.connect(lambda: attempt(workspace, self._edit))
+            field.changed.connect(self._entered)
         for field in self.fill_holes, self.min_size, self.split:
             field.native.setDecimals(2)
             field.native.setSpecialValueText("off")
@@ -77,13 +77,21 @@ class RefineTab:
             return model.cleanup.unit
         return MICROMETRES if run and run.result.pixels.spacing else PIXELS
 
-    def _edit(self) -> None:
+    def _entered(self) -> None:
         if not self._filling:
-            sizes = {name: field.value for name, field in self._sizes.items()}
-            model, classes = self.workspace.current_model(), self.target.value
-            self.workspace.edit(model.with_cleanup(**sizes, classes=classes, unit=self._unit()))
+            attempt(self.workspace, self._edit)
+            self._fill()  # A value that was refused does not stay.
+
+    def _edit(self) -> None:
+        sizes = {name: field.value for name, field in self._sizes.items()}
+        model, classes = self.workspace.current_model(), self.target.value
+        self.workspace.edit(model.with_cleanup(**sizes, classes=classes, unit=self._unit()))
 
     def refresh(self) -> None:
+        self._fill()
+        self.draw()
+
+    def _fill(self) -> None:
         run, model = self.workspace.run, self.workspace.model
         self._form.enabled = run is not None
         if run and model:
@@ -105,7 +113,6 @@ class RefineTab:
                 if field.native.suffix() != f" {suffix}":
                     field.native.setSuffix(f" {suffix}")
             self._filling = False
-        self.draw()
 
     def draw(self) -> None:
         """Plot the current result, if the plot is in view and out of date."""
@@ -113,8 +120,10 @@ class RefineTab:
         if not run or not self.plot.isVisible():
             return
         ink = get_theme(self.workspace.viewer.theme).text.as_hex()
-        wanted = self.kind.value, ink, run.result.model
-        if wanted != self._plotted:
+        wanted = self.kind.value, ink, run.result.model, run.given.state
+        if wanted == self._plotted:
+            self.workspace.runner.cancel("plot")
+        else:
             size = (max(200, self.plot.width() - 16), _PLOT_HEIGHT)
             density = self.plot.devicePixelRatioF()
             self.workspace.runner.start(

@@ -9,7 +9,7 @@ import numpy as np
 from napari.layers import Shapes
 
 from chromaseg.arrays import as_plane, kept_by
-from chromaseg.fingerprints import fingerprint
+from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.jit import Floats, Values
 from chromaseg.measurements.subject import Regions
 from chromaseg.plugin.source import (
@@ -215,6 +215,10 @@ def strokes_on(strokes: Sequence[Layer], source: Source) -> dict[int, Values]:
         for label in np.unique(labels[inside]).tolist():
             found.setdefault(label, []).append(points[inside & (labels == label)])
     return {label: np.concatenate(points) for label, points in found.items()}
+
+
+def strokes_print(strokes: Sequence[Layer]) -> Fingerprint:
+    return fingerprint(*(levels_of(layer)[0] for layer in strokes))
 
 
 def layer_strokes(

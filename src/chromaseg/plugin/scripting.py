@@ -10,6 +10,7 @@ from napari.layers import Labels
 from chromaseg.classes import cluster_class
 from chromaseg.cleanup import Cleanup
 from chromaseg.files.reading import is_image, read
+from chromaseg.fingerprints import Fingerprint
 from chromaseg.image import Image, ValueRange
 from chromaseg.model import Model
 from chromaseg.plugin.output import Colors, label_levels, new_layer
@@ -49,12 +50,13 @@ class Origin:
 
     options: dict[str, Any] = field(default_factory=dict)
     strokes: tuple[Layer, ...] = ()
+    strokes_print: Fingerprint = field(default_factory=list)
     elsewhere: bool = False
     """Whether it was loaded, made on another image, or made with other regions."""
     file: str | None = None
     """Where it was loaded from, or last saved."""
     value_range: ValueRange | None = None
-    """The range that was entered when it was taught or applied."""
+    """The range that was entered when it was made or applied."""
 
 
 def _call(function: str, *arguments: str, **keywords: Any) -> str:

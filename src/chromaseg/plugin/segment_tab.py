@@ -13,7 +13,7 @@ from chromaseg.model import Model
 from chromaseg.plugin.class_table import ClassTable
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import attempt, button, choice, page, row
-from chromaseg.plugin.regions import labels_on
+from chromaseg.plugin.regions import labels_on, strokes_print
 from chromaseg.plugin.run import Input, same_fit
 from chromaseg.plugin.scripting import Origin, as_python
 from chromaseg.plugin.settings_panel import SettingsPanel
@@ -134,9 +134,8 @@ class SegmentTab:
         self._delay.stop()
         self.workspace.runner.cancel(LABELLING)
         given, options = self.inputs.given(), self.settings.options()
-        self.workspace.make(
-            given, Origin(options), partial(_segment, given, options, self.workspace.model)
-        )
+        origin = Origin(options, value_range=options.get("value_range"))
+        self.workspace.make(given, origin, partial(_segment, given, options, self.workspace.model))
 
     def score_layer(self) -> None:
         """Score the chosen Labels layer on the chosen image."""
@@ -166,10 +165,17 @@ class SegmentTab:
                 raise ValueError(
                     f"The script would need the layer {layer.name}, which has been removed."
                 )
+        origin = run.origin
+        repainted = not origin.elsewhere and strokes_print(origin.strokes) != origin.strokes_print
+        if repainted or not run.stands_for(self.inputs.again(run.given)):
+            raise ValueError(
+                "The image, its regions or the strokes have changed, so a script would make other "
+                "labels. Segment, teach or apply again first."
+            )
         return as_python(
             run.given.source,
             run.given.selection,
-            run.origin,
+            origin,
             run.result.model,
             run.given.sizes,
         )

@@ -13,7 +13,7 @@ from chromaseg.jit import Floats
 from chromaseg.model import Model
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import button, choice, form, page, row, text
-from chromaseg.plugin.regions import strokes_on
+from chromaseg.plugin.regions import strokes_on, strokes_print
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.source import to_world
 from chromaseg.plugin.workspace import Workspace
@@ -77,7 +77,8 @@ class TeachTab:
             "the Study tab."
         )
         self.native = page(text(steps), self._form, row(self.add_button, self.teach_button))
-        inputs.changed.connect(self._follow_image)
+        for signal in inputs.changed, inputs.redrawn:
+            signal.connect(self._follow_image)
         self._image: Any = None
 
     def refresh(self) -> None:
@@ -158,4 +159,5 @@ class TeachTab:
                 else result
             )
 
-        workspace.make(given, Origin(strokes=tuple(layers), value_range=value_range), work)
+        origin = Origin({}, tuple(layers), strokes_print(layers), value_range=value_range)
+        workspace.make(given, origin, work)

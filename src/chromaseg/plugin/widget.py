@@ -110,7 +110,7 @@ class SegmentationWidget(Container[Widget]):
 
         self.cancel_button.changed.connect(self.cancel)
         self.runner.progressed.connect(self._show_progress)
-        self.runner.failed.connect(self._failed)
+        self.runner.failed.connect(lambda message: self._say(message, True))
         workspace.said.connect(self._say)
         workspace.asked.connect(self._clear_error)
         workspace.changed.connect(self._follow_layer)
@@ -194,7 +194,7 @@ class SegmentationWidget(Container[Widget]):
             if model := (made := layer.metadata.get("chromaseg", {})).get("model"):
                 images: Any = self.image.choices
                 for image in images:
-                    if image.name == made["image"][0]:
+                    if image.unique_id == made["image_id"]:
                         self.image.value = image
                 self.workspace.adopt(None, model, Origin(elsewhere=True))
                 self._say(_TAKEN_UP.format(layer.name), False)
@@ -220,9 +220,6 @@ class SegmentationWidget(Container[Widget]):
     def _clear_error(self) -> None:
         if self.message.styleSheet():
             self._say("", False)
-
-    def _failed(self, message: str) -> None:
-        self._say(message, True)
 
     def _show_progress(self, progress: tuple[str, int, int] | None) -> None:
         self._busy.setEnabled(progress is not None)

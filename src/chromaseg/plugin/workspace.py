@@ -61,7 +61,7 @@ class Workspace:
         self.layer: Layer | None = None
         self.colors: Colors = "distinct"
         self.history: list[Model] = []
-        self.replaced: Run | None = None
+        self._replaced: Run | None = None
         """The last run with work in its model that another model has taken the place of."""
         self.entered_range: Callable[[], ValueRange | None] = lambda: None
         self._pending: Source | None = None
@@ -95,11 +95,12 @@ class Workspace:
 
     def apply(self, given: Input, model: Model, origin: Origin) -> None:
         """Label an image with a model, without refitting."""
-        origin = replace(origin, value_range=(value_range := self.entered_range()))
+        self._relabel(given, model, replace(origin, value_range=self.entered_range()))
 
+    def _relabel(self, given: Input, model: Model, origin: Origin) -> None:
         def work() -> Run:
-            pixels = model.check(given.pixels(value_range))
-            return new_run(given, origin, applied(model, pixels, value_range))
+            pixels = model.check(given.pixels(origin.value_range))
+            return new_run(given, origin, applied(model, pixels, origin.value_range))
 
         self._start(given.source, work, not self.model or model.points is not self.model.points)
 
@@ -153,26 +154,27 @@ class Workspace:
                 "Change them back, or segment again."
             )
         origin = self.origin
-        if (
-            run
-            and run.given.source.layer is given.source.layer
-            and (origin.options or origin.strokes)
-        ):
-            # It was fitted on this image, whose pixel size is therefore the model's.
-            if (spacing := given.source.template.spacing) != model.spacing:
-                model, origin = replace(model, spacing=spacing), replace(origin, file=None)
-            origin = replace(
-                origin, elsewhere=origin.elsewhere or not run.stands_for(given, sized=False)
-            )
-        else:
-            origin = Origin(file=origin.file, elsewhere=True)
-        self.apply(given, model, origin)
+        if not run or run.given.source.layer is not given.source.layer:
+            self.apply(given, model, Origin(file=origin.file, elsewhere=True))
+            return False
+        # A model that was made on this image has its pixel size.
+        spacing = given.source.template.spacing
+        if (origin.options or origin.strokes) and spacing != model.spacing:
+            model, origin = replace(model, spacing=spacing), replace(origin, file=None)
+        elsewhere = origin.elsewhere or not run.stands_for(given, sized=False)
+        self._relabel(given, model, replace(origin, elsewhere=elsewhere))
         return False
+
+    @property
+    def earlier(self) -> Run | None:
+        """The run that Undo brings back, once there is no edit left to undo."""
+        run, model = self._replaced, self.model
+        return None if run and model and run.result.model.points is model.points else run
 
     def undo(self) -> None:
         if self.history:
             self.edit(self.history[-1], undoing=True)
-        elif run := self.replaced:
+        elif run := self.earlier:
             # Its file may have been saved over since.
             self.make(run.given, replace(run.origin, file=None), lambda: run.result)
 
@@ -187,9 +189,9 @@ class Workspace:
         if self.runner.running(LABELLING):
             return
         if self._adopted:
+            self._set_aside()
             (self.model, self.origin), self._adopted = self._adopted, None
-            self.run, self.layer, self.history = None, None, []
-            self.changed.emit()
+            self._drop_run()
         elif self.run and self.model is not (shown := self.run.result.model):
             if shown in self.history:
                 del self.history[self.history.index(shown) :]
@@ -224,13 +226,17 @@ class Workspace:
             self.runner.cancel(LABELLING)
             self._pending = None
             self._afterwards.clear()
-        if self.replaced and (layer in self.replaced.given.source.layers or self.shows(layer)):
-            self.replaced = None
+        if self._replaced and (layer in self._replaced.given.source.layers or self.shows(layer)):
+            self._replaced = None
         if layer is self.layer:
             self.layer = None
+            self.follow_painting()
         if self.shows(layer):
-            self.run, self.layer, self.history = None, None, []
-            self.changed.emit()
+            self._drop_run()
+
+    def _drop_run(self) -> None:
+        self.run, self.layer, self.history = None, None, []
+        self.changed.emit()
 
     @property
     def shown_print(self) -> Fingerprint | None:
@@ -273,8 +279,9 @@ class Workspace:
 
     def follow_painting(self) -> None:
         """Count the classes again if the layer has been painted on since they were counted."""
-        run = self.run
-        if not run or not run.overview or (shown := self.shown_print) in (None, run.counted_print):
+        if not (run := self.run) or not run.overview:
+            return
+        if (shown := self.shown_print or run.unpainted_print) == run.counted_print:
             return
         subject = self.subject(by_region=False)
 
@@ -310,7 +317,8 @@ class Workspace:
             elif self.layer is not None:
                 restyle(self.layer, run.given.source, model, self.colors)
             if not before or model.points is not before.result.model.points:
-                self._note_replaced(run)
+                if not (self._replaced and self._replaced.result is run.result):
+                    self._set_aside()
                 self.history = []
             self.said.emit(" ".join([*run.result.notes, description_of(run)]), False)
         self.run, self.model, self.origin = run, model, run.origin
@@ -324,11 +332,9 @@ class Workspace:
             self.follow_painting()
         self.changed.emit()
 
-    def _note_replaced(self, new: Run) -> None:
-        if self.replaced and self.replaced.result is new.result:
-            self.replaced = None
-        elif self.history or self.origin.elsewhere:
-            self.replaced = self.run
+    def _set_aside(self) -> None:
+        if self.run and (self.history or self.origin.elsewhere):
+            self._replaced = self.run
 
     def _show_areas(self) -> None:
         if self.layer is not None:

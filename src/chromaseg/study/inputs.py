@@ -14,7 +14,7 @@ from chromaseg.files.reading import SUFFIXES, grouped, is_image, open_image
 from chromaseg.files.regions import is_geojson, read_exclusions, read_regions
 from chromaseg.image import Image, ValueRange
 from chromaseg.measurements.subject import Regions
-from chromaseg.notes import INPUT_ERRORS, cause_of
+from chromaseg.notes import INPUT_ERRORS, cause_of, some_of
 from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
@@ -28,8 +28,8 @@ _SYSTEM_FOLDERS = (
     "@recycle",
     "@recently-snapshot",
 )
-_REGION_SUFFIXES = (".geojson", ".tif", ".tiff", ".png", ".bmp", ".zarr")
-_SPELLINGS = (*_REGION_SUFFIXES, *map(str.upper, _REGION_SUFFIXES), ".GeoJSON")
+LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".zarr")
+_REGION_SUFFIXES = (".geojson", ".GeoJSON", *LABEL_SUFFIXES)
 
 T = TypeVar("T")
 P = TypeVar("P", bound=PurePath)
@@ -50,7 +50,13 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and path.suffix.lower() != ".zarr"
 
 
-def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
+def _is_zarr_group(path: Path) -> bool:
+    return (path / ".zgroup").exists() or (path / "zarr.json").exists()
+
+
+def _walk(
+    folder: Path, avoid: Collection[Path], suffixes: Collection[str] = SUFFIXES
+) -> Iterator[Path]:
     # A link back to a folder that is being walked would count its images again.
     avoid = [*avoid, folder.resolve()]
     for entry in sorted(folder.iterdir()):
@@ -63,8 +69,8 @@ def _walk(folder: Path, avoid: Collection[Path]) -> Iterator[Path]:
         ):
             continue
         if _is_folder(entry):
-            yield from _walk(entry, avoid)
-        elif is_image(entry):
+            yield from _walk(entry, avoid, suffixes)
+        elif entry.suffix.lower() in suffixes:
             yield entry
 
 
@@ -109,10 +115,10 @@ def find_inputs(
     for given in paths:
         # A link keeps its own name, so only the folder around it is resolved.
         path = given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
-        if _is_folder(path):
+        if _is_folder(path) and not _is_zarr_group(path):
             folders += 1
             found |= {image: path for image in _walk(path, skipped) if image not in found}
-        elif not is_geojson(path):
+        elif not is_geojson(path) and path.resolve() not in places:
             found.setdefault(path, path.parent)
     if not any(path.exists() for path in found):
         raise ValueError(
@@ -148,6 +154,16 @@ def first_usable(inputs: Sequence[Input], use: Callable[[Input], T]) -> T:
         except INPUT_ERRORS as error:
             failed[entry.name] = cause_of(error)
     raise none_usable(failed)
+
+
+def _with_channels(image: Image, axis: int) -> Image:
+    """Take an axis for channels. A volume stays one, unless that is an axis of its own."""
+    ndim = len(image.data.shape)
+    space = 3 if image.spatial_ndim == 3 and axis % ndim < ndim - 3 else 2
+    spacing = image.spacing and image.spacing[-space:]
+    return replace(
+        image, channel_axis=axis, rgb=False, axes=None, spatial_ndim=space, spacing=spacing
+    )
 
 
 def _as_volume(image: Image) -> Image:
@@ -188,10 +204,20 @@ class Opener:
         return [entry.path, *self.sidecars(entry), *entry.others]
 
     def notes(self, inputs: Sequence[Input]) -> tuple[str, ...]:
-        """Return a note if the exclusions go with none of the images."""
-        if not self.exclude or any(sidecar(self.exclude, entry) for entry in inputs):
+        """Return a note if some images have no exclusions, and so may have missed theirs."""
+        if not self.exclude or all(found := [sidecar(self.exclude, entry) for entry in inputs]):
             return ()
-        return (f"Nothing was excluded: no file in {self.exclude} is named after an image.",)
+        if not any(found):
+            return (f"Nothing was excluded: no file in {self.exclude} is named after an image.",)
+        used = {path for entry in inputs for path in self.files(entry)}
+        kinds = {path.suffix.lower() for path in found if path}
+        spare = [path for path in _walk(self.exclude, (), kinds) if path not in used]
+        if not spare:
+            return ()
+        names = some_of([path.relative_to(self.exclude).as_posix() for path in spare])
+        return (
+            f"These exclusions are named after none of the images, and were not used: {names}.",
+        )
 
     def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
         """Return an image with all but its regions masked, and those regions."""
@@ -199,15 +225,7 @@ class Opener:
         if self.channel_axis is not None or self.z_step is not None:
             image = replace(image, notes=tuple(one for one in image.notes if one != MAYBE_CHANNELS))
         if self.channel_axis is not None and image.channel_axis is None:
-            spacing = image.spacing and image.spacing[-2:]
-            image = replace(
-                image,
-                channel_axis=self.channel_axis,
-                rgb=False,
-                axes=None,
-                spatial_ndim=2,
-                spacing=spacing,
-            )
+            image = _with_channels(image, self.channel_axis)
         image = replace(image, rgb=self.rgb or image.rgb)
         pixels = as_pixels(image, value_range=self.value_range)
         own = pixels.spacing or (math.nan,) * pixels.spatial_ndim
@@ -232,17 +250,28 @@ class Opener:
             pixels = pixels.masked(read_exclusions(excluded, pixels.shape))
         return pixels, regions
 
+    def refuse_needed(self, inputs: Sequence[Input], doomed: Collection[Path]) -> None:
+        """Refuse to replace an image, or a file of its regions."""
+        files = (path for entry in inputs for path in self.files(entry)) if doomed else ()
+        needed = {path.resolve() for path in files if path}
+        for path in doomed:
+            if path.resolve() in needed:
+                raise ValueError(f"{path} is an input, and would be replaced. Copy it elsewhere.")
+
     def pixels(self, entry: Input) -> Pixels:
         return self.open(entry)[0]
 
 
-def sidecar(place: Path | None, entry: Input) -> Path | None:
+def sidecar(
+    place: Path | None, entry: Input, suffixes: Sequence[str] = _REGION_SUFFIXES
+) -> Path | None:
     """Return the file in a folder that goes with an image's name, or ``place`` if that is a file."""
     if place is None or not _is_folder(place):
         return place
     for name in filter(None, dict.fromkeys([entry.name, entry.inner])):
         stem = str(Path(name).with_suffix(""))
-        for suffix, own in product(_SPELLINGS, (name, stem, stem.removesuffix(".ome"))):
+        owners = dict.fromkeys([name, stem, stem.removesuffix(".ome")])
+        for own, suffix in product(owners, (*suffixes, *map(str.upper, suffixes))):
             if (path := place / f"{own}{suffix}").exists() and not path.samefile(entry.path):
                 return path
     return None

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chromaseg.files.atomic import atomic, remove
+from chromaseg.notes import some_of
 
 Record = dict[str, Any]
 
@@ -21,9 +22,9 @@ _PATIENCE = 2
 
 
 def refuse_existing(paths: Iterable[Path], advice: str = OVERWRITE) -> None:
-    for path in paths:
-        if path.exists():
-            raise ValueError(f"{path} already exists. {advice}")
+    if found := [path for path in paths if path.exists()]:
+        others = f", with {some_of([path.name for path in found[1:]])}" * (len(found) > 1)
+        raise ValueError(f"{found[0]} already exists{others}. {advice}")
 
 
 def checksum(path: Path) -> str:
@@ -76,7 +77,10 @@ class Ledger:
 
     def read_run(self) -> Record | None:
         path = self.folder / "run.json"
-        return json.loads(path.read_bytes()) if path.exists() else None
+        try:
+            return json.loads(path.read_bytes()) if path.exists() else None
+        except ValueError:
+            raise ValueError(f"{path} is damaged. {OVERWRITE}") from None
 
     def write_run(self, run: Record) -> None:
         _write_lines(self.folder / "run.json", [run])
@@ -108,6 +112,9 @@ class Ledger:
             (line for lines in ([record], [first] if first else [], objects) for line in lines),
         )
         self._path(name).with_suffix(".begun").unlink(missing_ok=True)
+
+    def forget(self, name: str) -> None:
+        self._path(name).unlink()
 
     def read(self, name: str) -> Record | None:
         if not self._path(name).exists():

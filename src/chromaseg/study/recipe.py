@@ -10,6 +10,7 @@ from chromaseg.fitting import Fit
 from chromaseg.image import MICROMETRES, PIXELS
 from chromaseg.model import Model
 from chromaseg.modelfile import to_json
+from chromaseg.notes import cause_of
 from chromaseg.segmentation import K, Options, check_given, fit_sources
 from chromaseg.settings import Settings
 from chromaseg.study.inputs import Input, Opener, first_usable, none_usable
@@ -36,7 +37,7 @@ class Recipe:
         """Return the model. Images that cannot be fitted on are added to ``failed``."""
 
         def skip(index: int, error: Exception) -> None:
-            failed[inputs[index].name] = str(error)
+            failed[inputs[index].name] = cause_of(error)
 
         if self.model:
             model, notes = self.model, tuple[str, ...]()

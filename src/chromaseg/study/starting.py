@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from textwrap import shorten
 
 import numpy as np
@@ -77,16 +78,15 @@ def make_way(
     """Make the model of a new run, and delete all that another has left, if that is allowed."""
     out, names = ledger.out, {*(entry.name for entry in inputs), *ledger.names()}
     kinds = [Outputs(outlines=True), Outputs(zarr=True)] if overwrite else [outputs]
+    shared = (*SUMMARIES, "model.json")
     paths = {
         *(path for name in names for one in kinds for path in one.paths(out, name).values()),
-        *(out / name for name in (*SUMMARIES, "model.json")),
+        *(out / name for name in shared),
     }
-    earlier = sorted(path for path in paths if path.exists())
+    earlier = sorted(filter(Path.exists, paths), key=lambda path: (path.name not in shared, path))
+    opener.refuse_needed(inputs, earlier)
     if not overwrite:
         refuse_existing(earlier)
-    needed = {path for entry in inputs for path in opener.sidecars(entry)} if earlier else ()
-    if both := [path for path in earlier if path in needed]:
-        raise ValueError(f"{both[0]} is an input, and would be replaced. Copy it elsewhere.")
     fitted = recipe.make(inputs, opener, {})
     if earlier:  # A slip in the options must not trade them for a run in which every image fails.
         first_usable(inputs, partial(_try, fitted.model, opener, outputs))

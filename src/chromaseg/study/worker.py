@@ -40,12 +40,11 @@ class Worker:
             record, there = self.ledger.read(entry.name), entry.path.exists()
             paths = self.outputs.paths(self.ledger.out, entry.name).values()
             kept = [path.exists() for path in paths]
-            if (
-                record
-                and there
-                and any(kept)
-                and (places := changed(record, self.opener.files(entry)))
-            ):
+            places = changed(record, self.opener.files(entry)) if record and there else []
+            if places and not any(kept):  # Its rows must not outlive it if it now fails.
+                self.ledger.forget(entry.name)
+                waiting.append(entry)
+            elif places:
                 what = "Its regions have" if {1, 2} & set(places) else "It has"
                 refused[entry.name] = (
                     f"{what} changed since its results were written, and they are kept. To do it "

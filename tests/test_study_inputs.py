@@ -1,0 +1,134 @@
+"""Which files a study takes, which go with which image, and which it must never replace."""
+
+import json
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+import zarr
+from oracles import BLUE, BROWN, WHITE, annotation, stripes
+from test_command import command, contents, save
+
+import chromaseg
+
+IMAGE = stripes(BROWN, BLUE, WHITE, noise=2)
+
+
+@pytest.fixture(autouse=True)
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "a.png", "b.png":
+        save(tmp_path / "in" / name, IMAGE)
+    (tmp_path / "areas").mkdir()
+
+
+def annotate(path, *features):
+    path.write_text(json.dumps(features))
+
+
+def measured(out="out"):
+    return pd.read_csv(f"{out}/measurements.csv")
+
+
+@pytest.mark.parametrize("arguments", [("in", "--regions", "areas"), ("out/a.png.labels.tif",)])
+def test_overwriting_spares_a_result_that_is_an_input(tmp_path, arguments):
+    command("segment", "in", "-o", "out")
+    (tmp_path / "areas/a.tif").symlink_to(tmp_path / "out/a.png.labels.tif")
+    before = contents(tmp_path / "out")
+    assert "is an input" in command("segment", *arguments, "-o", "out", "--overwrite", status=2)
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_model_does_not_replace_its_regions(tmp_path):
+    annotate(tmp_path / "roi.json", annotation(0, 30))
+    command("fit", "in", "--regions", "roi.json", "-o", "roi.json", "--overwrite", status=2)
+    assert json.loads((tmp_path / "roi.json").read_text()) == [annotation(0, 30)]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="This system has no named pipes.")
+def test_a_model_does_not_replace_a_pipe(tmp_path):
+    os.mkfifo("pipe")
+    assert "pipe" in command("fit", "in", "-o", "pipe", "--overwrite", status=2)
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_refusal_names_the_tables_that_overwriting_would_delete(tmp_path):
+    for name in "model.json", "objects.csv":
+        (tmp_path / "areas" / name).write_text("mine")
+    assert "objects.csv" in command("segment", "in", "-o", "areas", status=2)
+
+
+def test_a_volume_stays_one_when_its_frames_are_channels():
+    volume = np.stack([np.moveaxis(IMAGE, -1, 0)] * 5, 1)
+    metadata = {"axes": "TZYX", "unit": "um", "spacing": 2.0}
+    tifffile.imwrite("v.tif", volume, imagej=True, resolution=(2, 2), metadata=metadata)
+    command("segment", "v.tif", "-k", 3, "-o", "out", "--channel-axis", 0, "--objects")
+    assert measured().objects.tolist() == [1, 1, 1]
+    assert measured().area.sum() == volume[0].size * 0.5 * 0.5 * 2
+
+
+def test_exclusions_that_no_image_takes_are_named(tmp_path):
+    annotate(tmp_path / "areas/a.geojson", annotation(0, 9))
+    (tmp_path / "areas/notes.txt").touch()
+    assert chromaseg.segment_files("in", "out", exclude="areas").notes == ()
+    annotate(tmp_path / "areas/b (1).geojson", annotation(0, 9))
+    (note,) = chromaseg.segment_files("in", "out", exclude="areas").notes
+    assert note.endswith("not used: b (1).geojson.")
+
+
+def test_regions_of_the_whole_name_come_before_those_of_the_stem(tmp_path):
+    annotate(tmp_path / "areas/a.geojson", annotation(0, 9))
+    save(tmp_path / "areas/a.png.png", np.full(IMAGE.shape[:2], 7, np.uint8))
+    command("segment", "in/a.png", "--regions", "areas", "-o", "out")
+    assert set(measured().region) == {7}
+
+
+def test_true_labels_may_share_a_folder_with_regions(tmp_path):
+    annotate(tmp_path / "areas/a.geojson", annotation(0, 60))
+    save(tmp_path / "areas/a.png", chromaseg.segment(IMAGE, 3).labels)
+    grid = "-k", 3, "--metric", "euclidean"
+    command("compare", "in/a.png", *grid, "--regions", "areas", "--reference", "areas", "-o", "out")
+    assert pd.read_csv("out/compare.csv").dice.tolist() == [1]
+
+
+def test_the_regions_are_no_image_though_a_wildcard_names_them(tmp_path):
+    save(tmp_path / "in/mask.png", np.ones(IMAGE.shape[:2], np.uint8))
+    command("segment", *(tmp_path / "in").iterdir(), "--regions", "in/mask.png", "-o", "out")
+    assert set(measured().image) == {"a.png", "b.png"}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [annotation(2, 5, object_type="detection"), {**annotation(2, 5), "id": "PathCellObject"}],
+)
+def test_the_cells_of_an_older_qupath_are_no_regions(tmp_path, cell):
+    annotate(tmp_path / "a.geojson", annotation(0, 30, name="Tumor"), cell)
+    assert list(chromaseg.read_regions("a.geojson", IMAGE.shape[:2])[1]) == ["Tumor"]
+
+
+def test_the_fields_of_a_plate_are_images():
+    pyramid = {
+        "version": "0.4",
+        "axes": [{"name": name, "type": "space"} for name in "yx"],
+        "datasets": [
+            {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1]}]}
+        ],
+    }
+    plate = zarr.create_group("plate.zarr", zarr_format=2)
+    for field in "A/1/0", "B/1/0":
+        group = plate.create_group(field, attributes={"multiscales": [pyramid]})
+        group.create_array("0", data=IMAGE[..., 0])
+    command("segment", "plate.zarr/A/1/0", "plate.zarr/B/1/0", "-o", "out")
+    assert measured().groupby("image").pixels.sum().to_dict() == dict.fromkeys(
+        ["A/1/0", "B/1/0"], IMAGE[..., 0].size
+    )
+
+
+def test_an_image_that_fails_when_done_again_loses_its_rows(tmp_path):
+    command("segment", "in", "-o", "out", "--no-overlay")
+    (tmp_path / "in/a.png").write_text("damaged")
+    (tmp_path / "out/a.png.labels.tif").unlink()
+    command("segment", "in", "-o", "out", "--no-overlay", status=1)
+    assert set(measured().image) == {"b.png"}
