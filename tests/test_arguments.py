@@ -113,8 +113,48 @@ def test_another_model_reads_a_result_on_its_own_range():
         (lambda r: r.with_classes(["a", "b"]), "names of the classes"),
         (lambda r: chromaseg.teach(RGB, r.labels, names={"a": 1}), "label to name"),
         (lambda r: chromaseg.Polygon(np.zeros((4, 2))), "list of rings"),
+        (lambda r: chromaseg.Polygon([np.full((4, 2), np.nan)]), "finite"),
+        (lambda r: r.with_classes({"a": 1.0}), "names cluster 1.0"),
+        (lambda r: measure(r, regions=np.where(LEFT, np.inf, 1)), "whole numbers"),
+        (lambda r: chromaseg.save_overlay("a.png", segment(RGB[0, :, 0])), "two axes"),
     ],
 )
 def test_a_slip_is_named(result, call, message):
     with pytest.raises(ValueError, match=message):
         call(result)
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_masked_pixels_have_no_say_in_the_range_of_a_measurement(result, with_model):
+    values, options = RGB / np.float32(255), {"model": result.model} if with_model else {}
+    expected = measure(values, result.labels, mask=LEFT, **options)
+    values[~LEFT] = -9999
+    pd.testing.assert_frame_equal(measure(values, result.labels, mask=LEFT, **options), expected)
+
+
+def test_unsigned_vertices_are_numbers():
+    corners = np.array([[0, 50], [28, 3], [25, 58]])
+    signed, unsigned = (
+        np.asarray(chromaseg.PolygonMask(LEFT.shape, [chromaseg.Polygon([ring])]))
+        for ring in (corners, corners.astype(np.uint16))
+    )
+    np.testing.assert_array_equal(unsigned, signed)
+
+
+def test_positions_go_by_the_names_of_the_axes(result):
+    upright = chromaseg.measure_objects(RGB, result.labels)
+    turned = chromaseg.measure_objects(Image(RGB.swapaxes(0, 1), axes="XYS"), result.labels.T)
+    pd.testing.assert_frame_equal(turned[["x", "y"]], upright[["x", "y"]])
+
+
+def test_another_model_leaves_unseen_colours_unclassified(result):
+    other = result.with_model(chromaseg.fit(stripes(BROWN, BLUE, noise=3), 2))
+    np.testing.assert_array_equal(other.labels == 0, result.labels == 3)
+    assert "unclassified" in other.notes[0]
+
+
+def test_teach_and_compare_warn_as_segment_does(result):
+    with pytest.warns(chromaseg.ChromasegWarning, match="outside the value range"):
+        chromaseg.teach(RGB, result.labels, value_range=(0, 100))
+    with pytest.warns(chromaseg.ChromasegWarning, match="Found 2 classes"):
+        chromaseg.compare(stripes(BROWN, BLUE), 5, metrics="euclidean")

@@ -136,3 +136,15 @@ def test_layers_of_a_file_keep_their_names(tmp_path):
     ]
     assert layer_image(layers).channel_names == ("actin", "DAPI", "GFP")
     assert layer_image(layers[:0:-1]).channel_names == ("GFP", "DAPI")
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_named_stains_are_not_taken_for_rgb(count):
+    values = np.uint8(VALUES[..., [0, 1, 2, 0][:count]] // 9)
+    values[:9, :, -1], names = 0, (*NAMES, "Cy5")[:count]
+    result = chromaseg.segment(Image(values, -1, channel_names=names), 3)
+    assert result.labels.all()
+    turned = Image(values[..., ::-1], -1, channel_names=names[::-1])
+    np.testing.assert_array_equal(result.model.predict(turned), result.labels)
+    colors = ("Red", "Green", "Blue", "Alpha")[:count]
+    assert chromaseg.fit(Image(values, -1, channel_names=colors)).color

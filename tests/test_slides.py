@@ -272,3 +272,16 @@ def test_deep_tiles_give_the_numbers_of_the_volume_in_memory(tmp_path, monkeypat
         for number, level in enumerate(file.series[0].levels):
             step = 4**number
             np.testing.assert_array_equal(level.asarray(), loaded.labels[:, ::step, ::step])
+
+
+@pytest.mark.parametrize("zarr", [False, True])
+@pytest.mark.parametrize("axes", ["TYX", "ZYX", "TZYX"])
+def test_a_study_finds_the_objects_of_a_lazy_stack(tmp_path, ihc, axes, zarr):
+    stack = ihc[:120, :96, 0].reshape(*(2, 3)[: len(axes) - 2], -1, 96)
+    options = {"photometric": "minisblack", "metadata": {"axes": axes}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", stack, tile=(16, 16), **options)
+    image = Image(stack, axes=axes)
+    whole = chromaseg.segment(image, model=chromaseg.fit(image, 2).with_cleanup(split=3))
+    chromaseg.segment_files(tmp_path, tmp_path / "out", model=whole.model, objects=True, zarr=zarr)
+    found, expected = pd.read_csv(tmp_path / "out/objects.csv"), chromaseg.measure_objects(whole)
+    pd.testing.assert_frame_equal(found.drop(columns="image"), expected, check_dtype=False)

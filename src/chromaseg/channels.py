@@ -9,6 +9,7 @@ Names: TypeAlias = tuple[str, ...] | None
 
 # What programs call a channel that nobody has named. A number alone may also be a wavelength.
 _NUMBERING = re.compile(r"(c|ch|chan|channel)[\s:_#-]*[\d:]*|\d{0,2}")
+_COLORS = {None, *"rgba", "red", "green", "blue", "alpha"}
 
 
 def _keys(names: Sequence[str]) -> list[str | None]:
@@ -23,6 +24,11 @@ def telling(names: Sequence[str] | None, channels: int) -> Names:
     if names is None or not 1 < len(names) == channels or not any(_keys(names)):
         return None
     return tuple(map(str, names))
+
+
+def not_colors(names: Names) -> bool:
+    """Whether names say that channels hold something else than red, green, blue and alpha."""
+    return names is not None and not set(_keys(names)) <= _COLORS
 
 
 def order_for(wanted: Names, own: Names) -> tuple[int, ...] | None:

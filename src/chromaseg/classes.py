@@ -71,7 +71,7 @@ def make_classes(
     for name, given in groups.items():
         if not isinstance(name, str) or not name.strip() or name == UNCLASSIFIED.name:
             raise ValueError(f"A class cannot be called {name!r}. Choose another name.")
-        clusters = [given] if isinstance(given, int | Integral) else list(given)
+        clusters = list(given) if isinstance(given, Iterable) else [given]
         if not clusters:
             raise ValueError(f"The class {name!r} has no clusters. Give it at least one.")
         for cluster in clusters:

@@ -24,7 +24,8 @@ class Image:
         The axis of the channels, None for a grey image, or "auto" where the shape is unambiguous.
     rgb
         Whether the channels are red, green, blue and, if there is a fourth, alpha. By default
-        three channels are, and so are four on the last axis of a uint8 array.
+        three channels are, and so are four on the last axis of a uint8 array, unless
+        ``channel_names`` says otherwise.
     value_range
         The values of black and of full scale, where they are known.
     spacing, unit

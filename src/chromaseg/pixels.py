@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from chromaseg.arrays import as_image, checked_plane, kept_by, masking
 from chromaseg.axes import channels_of, find_axes
-from chromaseg.channels import Names, order_for, telling
+from chromaseg.channels import Names, not_colors, order_for, telling
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
 from chromaseg.parallel import map_threads
 from chromaseg.tiles import (
@@ -229,7 +229,9 @@ def as_pixels(
         raise ValueError(f"The image is empty (shape {full}). Give one with at least one pixel.")
     axis, spatial_ndim = find_axes(image, source, channel_axis)
     shape = tuple(size for index, size in enumerate(full) if index != axis)
-    channels, color = channels_of(source, axis, image.rgb)
+    names = None if axis is None else telling(image.channel_names, full[axis])
+    rgb = False if image.rgb is None and not_colors(names) else image.rgb
+    channels, color = channels_of(source, axis, rgb)
     if spacing is None:
         spacing = in_micrometres(image.spacing, image.unit)
     pixels = Pixels(
@@ -243,7 +245,7 @@ def as_pixels(
         spacing=checked_spacing(spacing, spatial_ndim),
         masks=(),
         image=image,
-        stored_names=None if color else telling(image.channel_names, channels),
+        stored_names=None if color else names,
     )
     if functions := masking(source):
         hidden = functions.getmaskarray(source)

@@ -28,6 +28,10 @@ class Polygon:
     def __post_init__(self) -> None:
         if not len(self.rings) or any(np.shape(ring)[1:] != (2,) for ring in self.rings):
             raise ValueError("A Polygon takes a list of rings, each an (n, 2) array of vertices.")
+        rings = [np.asarray(ring, float) for ring in self.rings]
+        if not all(ring.size and np.isfinite(ring).all() for ring in rings):
+            raise ValueError("Each ring of a Polygon needs vertices, and all must be finite.")
+        object.__setattr__(self, "rings", rings)
 
     @cached_property
     def box(self) -> Floats:

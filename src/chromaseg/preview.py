@@ -106,6 +106,8 @@ def _read_patch(labelled: Labelled, side: int, window: Window) -> Patch | None:
 
 def preview_of(labelled: Labelled, classes: Sequence[PixelClass], side: int) -> Preview:
     """Read an image through, and return its preview."""
+    if len(labelled.pixels.shape) < 2:
+        raise ValueError("A picture needs an image with at least two axes.")
     return assemble(
         labelled, labelled.each_tile(partial(_read_patch, labelled, side), "Drawing"), classes
     )

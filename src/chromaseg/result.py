@@ -78,7 +78,7 @@ class Result:
         return scores_from(summary_of(self.labelled()))
 
     def with_model(self, model: Model) -> "Result":
-        """Label the same image with this model under other classes or clean-up. Nothing is refitted."""
+        """Label the same image with a model, such as its own with other classes. Nothing is refitted."""
         self._check_image()
         unclassified = self.application.labeller.known is not None
         value_range = self.value_range if model.scale == self.model.scale else None
@@ -97,6 +97,8 @@ class Result:
                 "The labels have been edited, and labelling afresh would lose that. Merge and clean "
                 "up before editing."
             )
+        if not np.array_equal(model.points, self.model.points):
+            return applied(model, bound.view.pixels, value_range)
         notes = (*(one for one in self.notes if one not in own.channel_notes), *bound.channel_notes)
         return make_result(model, bound, notes=notes, image_print=self._image_print)
 

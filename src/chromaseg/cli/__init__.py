@@ -261,7 +261,7 @@ def compare(
         for entry in inputs:
             try:
                 pixels, truth = opener.pixels(entry), sidecar(reference, entry, LABEL_SUFFIXES)
-                tell(pixels.image.notes)
+                notes: dict[str, None] = {}
                 if reference and not truth:
                     raise ValueError(f"{reference} has no label image of that name.")
                 for row, result in run(
@@ -270,6 +270,8 @@ def compare(
                     preview = preview_of(result.labelled(), result.model.classes, THUMBNAIL_SIDE)
                     pictures.append(thumbnails(preview))
                     rows.append({"image": entry.name, **row})
+                    notes |= dict.fromkeys(result.notes)
+                tell(f"{entry.name}: {note}" for note in notes)
             except INPUT_ERRORS as error:
                 failed[entry.name] = cause_of(error)
         if rows:

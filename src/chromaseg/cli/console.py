@@ -1,5 +1,6 @@
 """What the command shows: progress bars, messages, and errors without a traceback."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
@@ -9,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.text import Text
 
 from chromaseg.jit import COMPILING
-from chromaseg.notes import INPUT_ERRORS, cause_of
+from chromaseg.notes import INPUT_ERRORS, ChromasegWarning, cause_of
 from chromaseg.progress import watch
 from chromaseg.study.running import STAGE
 
@@ -71,6 +72,8 @@ def running(scheduler: str | None = None) -> Iterator[None]:
         )
 
     with plain_errors(), ExitStack() as stack:
+        # The command prints the notes themselves.
+        stack.enter_context(warnings.catch_warnings(action="ignore", category=ChromasegWarning))
         if scheduler:
             try:
                 from distributed import Client

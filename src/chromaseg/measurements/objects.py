@@ -97,7 +97,9 @@ def _columns(subject: Subject, objects: Pieces, classes: list[PixelClass], dista
             "perimeter": perimeters,
             "circularity": np.minimum(4 * math.pi * areas / perimeters**2, 1),
         }
-    columns |= dict(zip("zyx"[-ndim:], positions.T, strict=True))
+    letters = (subject.labelled.pixels.image.axes or "").upper()
+    axes = "zxy" if -1 < letters.find("X") < letters.find("Y") else "zyx"
+    columns |= dict(zip(axes[-ndim:], positions.T, strict=True))
     low, high = subject.labelled.value_range
     for prefix, values in (
         ("mean", low + (high - low) * objects.colors.means),

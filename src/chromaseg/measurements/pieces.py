@@ -87,8 +87,8 @@ def find_pieces(
     from skimage.measure import label
 
     pixels, ndim = subject.labelled.pixels, subject.spatial_ndim
-    plan = subject.model.plan(pixels) if subject.model else None
-    outer, inner = widen(window, pixels.shape, MARGIN if plan and plan.split else 1, ndim)
+    plan = subject.model.plan(pixels) if subject.model and subject.model.cleanup.split else None
+    outer, inner = widen(window, pixels.shape, MARGIN if plan else 1, ndim)
     block, labels = subject.labelled.read(outer)
     labels = renumber(class_labels(labels).copy(), chosen * np.arange(256, dtype=np.uint8))
     # The first tile is never passed over, since `join` needs at least one part.
@@ -99,7 +99,7 @@ def find_pieces(
     zones, found = list(subject.zones(window)), []
     for frame, index in subject.frames_in(window):
         objects = label(labels[index], connectivity=ndim).astype(np.int32, copy=False)
-        if plan and plan.split:
+        if plan:
             split_objects(objects, labels[index], core, plan)
         size = int(objects.max()) + 1
         counts, firsts, crossings = (np.zeros((size, *rest), np.intp) for rest in ((), (3,), (4,)))

@@ -123,7 +123,7 @@ class Subject:
 def region_numbers(values: Values) -> Values:
     """List the regions in an array of their numbers."""
     numbers = np.unique(values[values != 0])
-    if values.dtype.kind == "f" and (numbers != np.round(numbers)).any():
+    if values.dtype.kind == "f" and (np.isinf(numbers) | (numbers != np.round(numbers))).any():
         raise ValueError("Regions must be whole numbers, with 0 outside them all.")
     return numbers
 
@@ -153,17 +153,16 @@ def subject_of(
             raise ValueError(
                 "A result brings its own labels, model and image. Give only regions, mask or spacing."
             )
-        labelled, model = source.labelled(), source.model
+        labelled, model = restricted(source.labelled(), mask), source.model
     elif labels is None:
         raise ValueError("Give the result of chromaseg.segment, or an image and its labels.")
     elif model is not None:
         check_model(model)
-        pixels = model.check(source, None, channel_axis, value_range, spacing)
+        pixels = model.check(source, mask, channel_axis, value_range, spacing)
         labelled = with_labels(pixels, labels, value_range or model.range_of(pixels))
     else:
-        labelled = with_labels(
-            as_pixels(source, channel_axis=channel_axis, value_range=value_range), labels
-        )
+        pixels = as_pixels(source, mask=mask, channel_axis=channel_axis, value_range=value_range)
+        labelled = with_labels(pixels, labels)
     pixels = labelled.pixels
     if spacing is not None:
         labelled = replace(
@@ -178,4 +177,4 @@ def subject_of(
         }
     elif regions is not None:
         regions = checked_plane(regions, pixels.shape, "regions array")
-    return Subject(restricted(labelled, mask), model, regions)
+    return Subject(labelled, model, regions)

@@ -10,6 +10,7 @@ from chromaseg.fitting import fit_pool
 from chromaseg.image import ChannelAxis, ValueRange
 from chromaseg.measurements.subject import Row
 from chromaseg.metrics import metric_named
+from chromaseg.notes import warn
 from chromaseg.pixels import Pixels, Spacing, as_pixels
 from chromaseg.pool import gather
 from chromaseg.progress import report
@@ -179,7 +180,9 @@ def compare(images: Any, k: int | Iterable[int] = Settings.k, **options: Any) ->
     """
     import pandas as pd
 
-    return pd.DataFrame([row for row, _ in comparisons(images, k, **options)])
+    found = [(row, result.notes) for row, result in comparisons(images, k, **options)]
+    warn(dict.fromkeys(note for _, notes in found for note in notes))
+    return pd.DataFrame([row for row, _ in found])
 
 
 def per_image(table: "pd.DataFrame") -> list["pd.DataFrame"]:

@@ -14,6 +14,7 @@ from chromaseg.engine.windows import fitting_windows, is_sampled
 from chromaseg.fitting import model_of
 from chromaseg.image import ChannelAxis, Image, ValueRange
 from chromaseg.jit import Floats
+from chromaseg.notes import warn
 from chromaseg.parallel import map_threads
 from chromaseg.pixels import Spacing, as_pixels
 from chromaseg.pool import gather
@@ -103,6 +104,7 @@ def teach(
         colors={name: distinct_color(label) for name, label in named.items()},
         labels=named,
     )
+    warn(pool.notes)
     notes = (*_notes(lesson, named, split.cut), *pool.notes)
     return make_result(model, model.bind(pixels, value_range, unclassified=sampled), notes=notes)
 

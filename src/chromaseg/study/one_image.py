@@ -15,8 +15,10 @@ from chromaseg.files.exports import (
     write_overlay,
 )
 from chromaseg.files.labels import stream_labels, write_labels
+from chromaseg.files.reading import open_image
 from chromaseg.files.tables import rows_of
 from chromaseg.image import ValueRange
+from chromaseg.labelled import with_labels
 from chromaseg.measurements.areas import area_rows
 from chromaseg.measurements.objects import add_counts, find_objects
 from chromaseg.measurements.overview import joined, look
@@ -78,7 +80,10 @@ def process(
                 paths["labels"], pixels.shape, tile, labelled.depth, like=like, colors=colors
             )
         )
-        labels = application.labels() if "outlines" in paths else None
+        labels = None
+        if objects or "outlines" in paths:  # Reading them back is far quicker than making them.
+            labels = open_image(paths["labels"], labels=True).data
+            subject = Subject(with_labels(pixels, labels, labelled.value_range), model, regions)
     else:
         labels, sums = tile(whole(pixels.shape))
         write_labels(paths["labels"], labels, like=like, colors=colors)
