@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from chromaseg.cleanup import Plan
+from chromaseg.engine.lookup import renumber
 from chromaseg.jit import Indices, Values
 from chromaseg.measurements.necks import centers_among, peaks_of
 from chromaseg.parallel import map_threads
@@ -122,7 +123,9 @@ def _marked(labels: Array, plan: Plan, window: Window) -> Values:
     outer, core = widen(window, labels.shape, MARGIN, 2)
     own = read_window(labels, outer)
     marked = own.astype(np.int32)
-    for box, pieces in _cuts(label(own, connectivity=2), own, core, plan):
+    wanted = np.arange(256, dtype=np.uint8) * np.isin(np.arange(256), plan.labels)
+    objects = label(renumber(own.copy(), wanted), connectivity=2)
+    for box, pieces in _cuts(objects, own, core, plan):
         marked[box] += pieces << 8
     return marked[core]
 
