@@ -1,4 +1,4 @@
-"""The command: ``python -m benchmarks.study [folder] [objects] [slide] [large] [workers]``."""
+"""The command: ``python -m benchmarks.study [folder] [objects] [nuclei] [slide] [large] [workers]``."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ import PIL.Image
 import tifffile
 
 import chromaseg
-from benchmarks.common import command, print_heading, print_row, seconds, tissue
+from benchmarks.common import Picture, command, in_turns, print_heading, print_row, seconds, tissue
 from benchmarks.make_slide import make_slide
 
 CORES = os.cpu_count() or 1
@@ -94,6 +94,41 @@ def objects(scratch: Path) -> None:
     print_row(f"{count:,}", f"{ours:.2f}", f"{theirs:.1f}", f"{ours / theirs:.3f}")
 
 
+def _usual_split(found: Picture, apart: int) -> Picture:
+    """Split objects as scikit-image's watershed example does."""
+    from scipy.ndimage import distance_transform_edt
+    from skimage.feature import peak_local_max
+    from skimage.segmentation import watershed
+
+    depth, markers = distance_transform_edt(found), np.zeros(found.shape, np.int32)
+    peaks = peak_local_max(depth, apart, labels=found, exclude_border=False)
+    markers[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
+    return watershed(-depth, markers, mask=found)
+
+
+def nuclei(scratch: Path) -> None:
+    image = tissue(2048)
+    model = chromaseg.fit(image, smoothing=1, spacing=0.25)
+    model = model.with_classes({"nuclei": [1], "stroma": [2, 3, 4]})
+    model = model.with_cleanup(fill_holes=8, min_size=6, split=3, classes=["nuclei"])
+    result = chromaseg.segment(image, model=model, spacing=0.25)
+    ours, theirs = in_turns(
+        partial(chromaseg.label_objects, result, classes=["nuclei"]),
+        partial(_usual_split, result.labels == 1, 12),
+        turns=3,
+    )
+    print_heading("Splitting nuclei at 4 MP", ["label_objects s", "scikit-image s", "ratio"])
+    print_row(f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}")
+
+    model.save(scratch / "model.json")
+    tifffile.imwrite(path := scratch / "a.tif", tissue(8192), tile=(256, 256), compression="jpeg")
+    given = path, "--model", scratch / "model.json", "--pixel-size", 0.25
+    print_heading("The nuclei recipe on a slide of 8,192²", ["options", "command s", "peak MB"])
+    for options in (), ("--objects",), ("--objects", "--outlines"):
+        elapsed, peak = min(command(*given, *options, out=scratch / "out") for _ in range(2))
+        print_row(" ".join(options), f"{elapsed:.1f}", f"{peak:.0f}")
+
+
 def _decode_tiles(path: Path) -> None:
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
@@ -152,7 +187,7 @@ def workers(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (folder, objects, slide, large, workers)}
+    tables = {table.__name__: table for table in (folder, objects, nuclei, slide, large, workers)}
     for chosen in sys.argv[1:] or ["folder", "objects", "slide"]:
         with tempfile.TemporaryDirectory() as place:
             tables[chosen](Path(place))

@@ -462,7 +462,7 @@ def test_copying_a_table_gives_a_spreadsheet_its_selected_rows_unrounded(viewer,
     def copied(table):
         qtbot.keyClick(table, Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
         text = io.StringIO(QApplication.clipboard().text())
-        return pd.read_csv(text, sep="\t", float_precision="round_trip")
+        return pd.read_csv(text, sep="\t", engine="python")
 
     viewer.add_image(IMAGE, rgb=True)
     run(widget)
