@@ -132,6 +132,13 @@ def test_masked_pixels_have_no_say_in_the_range_of_a_measurement(result, with_mo
     pd.testing.assert_frame_equal(measure(values, result.labels, mask=LEFT, **options), expected)
 
 
+def test_a_mask_of_dark_pixels_leaves_an_image_its_depth(result):
+    deep, dark = np.uint16(RGB) * 6, result.labels == 1
+    assert deep[dark].max() < 1024 < deep.max()
+    whole, masked = (measure(deep, result.labels, mask=mask) for mask in (None, dark))
+    assert masked.od_red[0] == pytest.approx(whole.od_red[0])
+
+
 def test_unsigned_vertices_are_numbers():
     corners = np.array([[0, 50], [28, 3], [25, 58]])
     signed, unsigned = (

@@ -146,5 +146,5 @@ def test_named_stains_are_not_taken_for_rgb(count):
     assert result.labels.all()
     turned = Image(values[..., ::-1], -1, channel_names=names[::-1])
     np.testing.assert_array_equal(result.model.predict(turned), result.labels)
-    colors = ("Red", "Green", "Blue", "Alpha")[:count]
+    colors = ("Red channel", "band_g", "Blue", "Alpha")[:count]
     assert chromaseg.fit(Image(values, -1, channel_names=colors)).color

@@ -6,7 +6,7 @@ import pytest
 from sklearn.cluster import KMeans
 
 import chromaseg
-from chromaseg import Image, fitting, strays, survey
+from chromaseg import Image, ordering, strays, survey
 from chromaseg.engine import gamut, lookup
 from chromaseg.engine.lloyd import MANY_MEANS, descend
 from chromaseg.engine.reduce import Cloud, merged
@@ -114,8 +114,9 @@ def test_merged_cells_are_weighted_means(features):
     np.testing.assert_allclose(found.points[:, found.weights.argsort()], means[:, sizes.argsort()])
 
 
-def test_zeros_and_heavy_points_are_not_merged():
-    found = merged(Cloud(np.array([[0, 0.01, 0.03, 0.04]]), np.array([1.0, 1, 1, 9])), 1.0, 5)
+def test_heavy_points_and_the_zeros_of_a_rooted_grid_are_not_merged():
+    cloud = Cloud(np.array([[0, 0.01, 0.03, 0.04]]), np.array([1.0, 1, 1, 9]))
+    found = merged(cloud, 1.0, 5, rooted=True)
     assert found.points[0].tolist() == pytest.approx([0, 0.02, 0.04])
 
 
@@ -182,7 +183,7 @@ def test_renumbering_clusters_gives_ties_to_the_new_first():
     image = np.uint8([[0, 0, 100, 200, 200]])
     pool = gather([as_pixels(image)], chromaseg.Settings(2))
     backwards = np.array([[200 / 255], [0.0]])
-    ranked, labels = fitting._ranked_exactly(pool, Space(pool.settings, 1), backwards, None)
+    ranked, labels = ordering.ranked_exactly(pool, Space(pool.settings, 1), backwards, None)
     assert (ranked.centers.ravel().tolist(), labels.tolist()) == ([0, 200 / 255], [[1, 1, 1, 2, 2]])
 
 

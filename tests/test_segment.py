@@ -310,3 +310,44 @@ def test_neither_tiny_values_nor_a_no_data_value_hide_the_classes(ihc, change):
     if image.dtype == np.int32:
         image[:, :3] = -(2**31)
     assert segment(image, 5).model.k == 5
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "canberra"])
+def test_zeros_in_many_channels_do_not_hide_the_classes(metric):
+    bands = np.arange(160)[None].repeat(160, 0) * 6 // 160
+    image = np.random.default_rng(0).normal(0, 20, (160, 160, 10))
+    image[..., 0] += 100 + 1000 * bands
+    result = segment(np.uint16(image.clip(0)), 6, metric=metric, channel_axis=-1)
+    assert result.model.k == 6
+    if metric != "canberra":  # Which makes much of the difference between 0 and 1.
+        np.testing.assert_array_equal(result.labels, bands + 1)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+@pytest.mark.parametrize("k", [12, 17, 25])
+def test_a_rare_shade_of_one_of_many_flat_colours_gets_its_own_class(k, metric):
+    palette = np.random.default_rng(k).integers(30, 220, (k - 1, 3), np.uint8)
+    image = palette[np.arange(2000) * (k - 1) // 2000][None].repeat(2000, 0)
+    image[500:502, 3:5, 0] += 12
+    labels = segment(image, k, metric=metric).labels
+    assert (labels == labels[500, 3]).sum() == 4
+
+
+@pytest.mark.parametrize("channels", [1, 3, 12])
+def test_a_rare_value_within_single_precision_of_a_flat_one_gets_its_own_class(channels):
+    image = np.zeros((700, 700, channels), np.uint16)
+    image[:, 350:], image[100, 100, 0] = 60_000, 5
+    assert segment(image, 3, channel_axis=-1).labels[100, 100] == 2
+
+
+@pytest.mark.parametrize("metric", ["chebyshev", "canberra", "cityblock"])
+def test_tied_colours_run_from_dark_to_light(metric):
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        palette = rng.choice(np.uint8([0, 255]), (12, 3))
+        image = palette[rng.choice(12, (40, 40), p=rng.dirichlet(np.ones(12)))]
+        result = segment(image, 3, metric=metric)
+        light = [rgb2gray(image)[result.labels == label].mean() for label in (1, 2, 3)]
+        assert light == sorted(light)
+        shares = np.bincount(result.labels.ravel())[1:] / result.labels.size
+        np.testing.assert_allclose(result.model.shares, shares, atol=0.006)

@@ -9,7 +9,7 @@ Names: TypeAlias = tuple[str, ...] | None
 
 # What programs call a channel that nobody has named. A number alone may also be a wavelength.
 _NUMBERING = re.compile(r"(c|ch|chan|channel)[\s:_#-]*[\d:]*|\d{0,2}")
-_COLORS = {None, *"rgba", "red", "green", "blue", "alpha"}
+_COLOR = re.compile(r"(?<![a-z])([rgba]|red|green|blue|alpha)(?![a-z])")
 
 
 def _keys(names: Sequence[str]) -> list[str | None]:
@@ -28,7 +28,7 @@ def telling(names: Sequence[str] | None, channels: int) -> Names:
 
 def not_colors(names: Names) -> bool:
     """Whether names say that channels hold something else than red, green, blue and alpha."""
-    return names is not None and not set(_keys(names)) <= _COLORS
+    return any(key and not _COLOR.search(key) for key in _keys(names or ()))
 
 
 def order_for(wanted: Names, own: Names) -> tuple[int, ...] | None:

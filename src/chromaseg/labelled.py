@@ -73,11 +73,11 @@ def _read_given(pixels: Pixels, labels: Array, window: Window) -> tuple[Block, V
     return block, np.ascontiguousarray(values if block.valid is None else values * block.valid)
 
 
-def _range_of(pixels: Pixels, labels: Array) -> ValueRange:
+def _range_of(pixels: Pixels, labels: Array, mask: Array | None = None) -> ValueRange:
     """Unlabelled pixels show the depth of an image whose labelled ones are dark, but set no other range."""
-    counted = pixels if is_lazy(labels) else pixels.masked(labels)
+    counted = (pixels if is_lazy(labels) else pixels.masked(labels)).masked(mask)
     own = settle([evidence(pixels, partial(raw_for_fit, counted))])
-    if own.certain or is_lazy(labels):
+    if own.certain or counted is pixels:
         return own.value_range
     block = raw_for_fit(pixels)
     every = settle([evidence(pixels, lambda: block)])
@@ -90,12 +90,14 @@ def _range_of(pixels: Pixels, labels: Array) -> ValueRange:
     return own.value_range
 
 
-def with_labels(pixels: Pixels, labels: Array, value_range: ValueRange | None = None) -> Labelled:
+def with_labels(
+    pixels: Pixels, labels: Array, value_range: ValueRange | None = None, mask: Array | None = None
+) -> Labelled:
     """Pair an image with labels that are already made."""
     labels = checked_plane(labels, pixels.shape, "labels array")
-    value_range = value_range or _range_of(pixels, labels)
+    value_range = value_range or _range_of(pixels, labels, mask)
     lazy = pixels.lazy or is_lazy(labels)
-    return Labelled(pixels, value_range, partial(_read_given, pixels, labels), lazy)
+    return Labelled(pixels, value_range, partial(_read_given, pixels.masked(mask), labels), lazy)
 
 
 def restricted(labelled: Labelled, mask: Array | None) -> Labelled:

@@ -1,5 +1,6 @@
 """The value range: which stored values mean black and full scale."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import mode
@@ -99,6 +100,10 @@ def settle(images: Sequence[Evidence]) -> Scale:
         for bits in _DEPTHS:
             if high <= (2**bits - 1) * (1 + _ROUNDING):
                 return Scale((0.0, 2.0**bits - 1), dtype, dtype == "uint16" and bits == 16)
+    if high - low == math.inf:
+        raise ValueError(
+            f"Values from {low:g} to {high:g} are too far apart. Mask any that stand for no data."
+        )
     return Scale((low, high if high > low else low + max(1.0, abs(low))), dtype, False)
 
 

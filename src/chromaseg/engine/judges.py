@@ -78,7 +78,7 @@ def _in_floats(
     return label, where(sure, ((u * SIDE + v) * SIDE + w) & (CELLS - 1), 0), norm
 
 
-def _floats(centers: Floats, value_range: ValueRange, limit: float) -> Judge:
+def _floats(centers: Floats, value_range: ValueRange, limit: float) -> Judge | None:
     """Single precision, for any image.
 
     With the origin at the first centre, |x − c|² = |x|² + |c|² − 2 c·x, and only the last two terms
@@ -87,14 +87,16 @@ def _floats(centers: Floats, value_range: ValueRange, limit: float) -> Judge:
     """
     (k, channels), apart, (low, high) = centers.shape, centers[1:] - centers[0], value_range
     scale, shift, count = 1 / (high - low), -low / (high - low), groups(channels)
+    # A bound on the rounding of two scores, for any pixel inside the outermost cells.
+    size, slope = 2 + abs(shift) + np.abs(centers).max(), np.abs(apart).sum(axis=1).max(initial=0)
+    margin = (40 + 24 * count) * 2.0**-24 * size * slope
+    if limit < margin or not 1e-30 < scale < 1e30:
+        return None
     rows, planes = np.zeros((k + 1, 3 * count)), np.zeros((count, k + 1, 4), f32)
     rows[:, :channels] = np.full(channels, scale), shift - centers[0], *(-2 * apart)
     planes[..., :3] = rows.reshape(k + 1, -1, 3).swapaxes(0, 1)
     planes[:, 2:, 3] = (apart * apart).sum(axis=1)
-    # A bound on the rounding of two scores, for any pixel inside the outermost cells.
-    size, slope = 2 + abs(shift) + np.abs(centers).max(), np.abs(apart).sum(axis=1).max(initial=0)
-    margin = (40 + 24 * count) * 2.0**-24 * size * slope
-    limit = min(max(limit, margin, 1e-12), _COSTLIEST * count)
+    limit = min(max(limit, 1e-12), _COSTLIEST * count)
     setup = np.array([PER_UNIT * scale, OFFSET - 0.5 + PER_UNIT * shift, margin, limit], f32)
     return Judge(_in_floats, setup, planes)
 
@@ -145,8 +147,10 @@ def _integers(centers: Floats, limit: float) -> Judge:
     return Judge(_in_integers, setup, planes)
 
 
-def judge_for(dtype: np.dtype, centers: Floats, value_range: ValueRange, limit: float) -> Judge:
-    """Return the quickest judge for pixels of a type. A ``limit`` next to nothing is raised to that."""
+def judge_for(
+    dtype: np.dtype, centers: Floats, value_range: ValueRange, limit: float
+) -> Judge | None:
+    """Return the quickest judge for pixels of a type, if one is precise enough for the ``limit``."""
     fitting = centers.shape[1] == 3 and len(centers) <= _ROOM and dtype == np.uint8
     if fitting and value_range == (0, 255) and np.abs(centers - 0.5).max() <= 0.501:
         return _integers(centers, limit)

@@ -97,9 +97,9 @@ class Labeller:
     def draft(self, block: Block) -> tuple[Bytes, Indices]:
         """Return labels, and the flat indices of those that may be wrong or should be 0."""
         valid = None if block.valid is None else block.valid.reshape(-1)
-        if self.space.plain:
-            labels, dtype = np.empty(len(block.rows), np.uint8), block.values.dtype
-            screen = make_screen(dtype, self.centers, self.value_range, self.known, self.limit)
+        bounds = self.value_range, self.known, self.limit
+        if self.space.plain and (quick := make_screen(block.values.dtype, self.centers, *bounds)):
+            labels, screen = np.empty(len(block.rows), np.uint8), quick
         else:
             labels, screen = self._exact(block), lambda _, own: np.flatnonzero(own == 0)
 

@@ -17,7 +17,7 @@ def one_in_each(step: int, total: int, seed: int) -> Indices:
     """Return an index at random from each run of ``step``, as far as they are below ``total``."""
     # The offsets repeat after a prime number of runs, which is far quicker than drawing them all.
     # If it divided the image's width, the same columns would be drawn again and again.
-    runs = 509 if total % 509 else 503
+    runs = next(prime for prime in (509, 503, 499, 491, 487, 479, 467, 463) if total % prime)
     pattern = np.arange(0, runs * step, step) + (uniform(seed, runs) * step).astype(np.intp)
     indices = (np.arange(0, total, runs * step)[:, None] + pattern).reshape(-1)
     return indices[: indices.searchsorted(total)]

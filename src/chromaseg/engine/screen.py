@@ -72,12 +72,15 @@ def _screen(judge: Callable[..., Any], packed: int) -> Callable[..., int]:
 
 def make_screen(
     dtype: np.dtype, centers: Floats, value_range: ValueRange, known: Cells | None, limit: float
-) -> Callable[[Values, Bytes], Values]:
+) -> Callable[[Values, Bytes], Values] | None:
     """Return a function that labels rows of pixels from 1, and returns those it is unsure of.
 
     It is sure only of pixels in ``known`` cells that cost less than ``limit``, or next to nothing.
+    There is none if rounding could hide such a cost.
     """
-    judge, setup, planes = judge_for(dtype, centers, value_range, limit)
+    if not (found := judge_for(dtype, centers, value_range, limit)):
+        return None
+    judge, setup, planes = found
     count = groups(centers.shape[1])
     table = (np.tile(INNER, count) if known is None else INNER & known).reshape(-1).view(np.uint8)
 

@@ -25,6 +25,8 @@ _SHEET_PIXELS, _GAP = 1 << 16, 5
 
 Boxes = dict[int, Window]
 """The bounds of objects, by their numbers."""
+_Cut = tuple[Window, tuple[Indices, ...], Values]
+"""The box of an object, the pixels there of all but its first piece, and their pieces from 1."""
 
 
 def _candidates(objects: Values, labels: Values, core: Window, plan: Plan) -> Boxes:
@@ -42,12 +44,13 @@ def _candidates(objects: Values, labels: Values, core: Window, plan: Plan) -> Bo
 
 
 def _sheets(boxes: Boxes) -> Iterator[Boxes]:
-    sheet, height = Boxes(), 0
+    sheet, height, widths = Boxes(), 0, list[int]()
     for number, box in boxes.items():
         own, *across = shape_of(box)
-        if sheet and (height + own) * math.prod(across) > _SHEET_PIXELS:
+        widths = list(map(max, across, widths or across))
+        if sheet and (height + own) * math.prod(widths) > _SHEET_PIXELS:
             yield sheet
-            sheet, height = {}, 0
+            sheet, height, widths = {}, 0, across
         sheet[number], height = box, height + own + _GAP
     if sheet:
         yield sheet
@@ -82,7 +85,7 @@ def _pieces(inside: Values, tops: Indices, plan: Plan) -> Values:
     return pieces
 
 
-def _cut_sheet(objects: Values, plan: Plan, sheet: Boxes) -> list[tuple[Window, Values]]:
+def _cut_sheet(objects: Values, plan: Plan, sheet: Boxes) -> list[_Cut]:
     shapes = np.array([shape_of(box) for box in sheet.values()])
     corners = np.ones_like(shapes)
     corners[1:, 0] += (shapes[:-1, 0] + _GAP).cumsum()
@@ -95,16 +98,14 @@ def _cut_sheet(objects: Values, plan: Plan, sheet: Boxes) -> list[tuple[Window, 
         inside[place] = objects[box] == number
     pieces = _pieces(inside, corners[:, 0], plan)
     return [
-        (box, own.copy())
+        (box, further, pieces[place][further])
         for box, place in zip(sheet.values(), places, strict=True)
-        if (own := pieces[place]).any()
+        if len((further := pieces[place].nonzero())[0])
     ]
 
 
-def _cuts(
-    objects: Values, labels: Values, core: Window, plan: Plan
-) -> Iterator[tuple[Window, Values]]:
-    """Yield the box of each object near ``core`` that splits, with its further pieces from 1."""
+def _cuts(objects: Values, labels: Values, core: Window, plan: Plan) -> Iterator[_Cut]:
+    """Split the objects near ``core``."""
     sheets = list(_sheets(_candidates(objects, labels, core, plan)))
     return chain(*map_threads(partial(_cut_sheet, objects, plan), sheets, "Splitting objects"))
 
@@ -112,8 +113,8 @@ def _cuts(
 def split_objects(objects: Values, labels: Values, core: Window, plan: Plan) -> None:
     """Give each further piece of the objects in and beside ``core`` a new number, in place."""
     last = int(objects.max())
-    for box, pieces in _cuts(objects, labels, core, plan):
-        np.copyto(objects[box], pieces + last, where=pieces > 0)
+    for box, further, pieces in _cuts(objects, labels, core, plan):
+        objects[box][further] = pieces + last
         last += int(pieces.max())
 
 
@@ -125,8 +126,8 @@ def _marked(labels: Array, plan: Plan, window: Window) -> Values:
     marked = own.astype(np.int32)
     wanted = np.arange(256, dtype=np.uint8) * np.isin(np.arange(256), plan.labels)
     objects = label(renumber(own.copy(), wanted), connectivity=2)
-    for box, pieces in _cuts(objects, own, core, plan):
-        marked[box] += pieces << 8
+    for box, further, pieces in _cuts(objects, own, core, plan):
+        marked[box][further] += pieces << 8
     return marked[core]
 
 

@@ -161,8 +161,8 @@ def subject_of(
         pixels = model.check(source, mask, channel_axis, value_range, spacing)
         labelled = with_labels(pixels, labels, value_range or model.range_of(pixels))
     else:
-        pixels = as_pixels(source, mask=mask, channel_axis=channel_axis, value_range=value_range)
-        labelled = with_labels(pixels, labels)
+        pixels = as_pixels(source, channel_axis=channel_axis, value_range=value_range)
+        labelled = with_labels(pixels, labels, mask=mask)
     pixels = labelled.pixels
     if spacing is not None:
         labelled = replace(

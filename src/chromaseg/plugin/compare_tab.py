@@ -233,7 +233,8 @@ class CompareTab:
         if not all(one in layers for one in used):
             raise ValueError("The image of that result, or its regions, have been removed.")
         for box, one in zip((inputs.image, inputs.include, inputs.exclude), used, strict=True):
-            box.value = layers[one]
+            if one or len(self._images) > 1:  # A region that was chosen since for this image stays.
+                box.value = layers[one]
         self.main.settings.set(entry.settings)
         self.main.segment()
 

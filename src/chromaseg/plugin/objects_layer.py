@@ -36,11 +36,15 @@ class ObjectsLayer:
 
     def show(self, run: Run, image: Values, table: pd.DataFrame) -> None:
         workspace, source = self.workspace, run.given.source
+        layers = workspace.viewer.layers
         data, features = source.to_layer(image), object_features(table, int(image.max()))
         if (layer := self._own(run)) is not None and refill(layer, [data]):
             set_alone(layer, features=features)
             move(layer, source)
+            layers.move(layers.index(layer), len(layers))
         else:
+            if layer is not None:
+                layers.remove(layer)
             name = f"{source.layer.name} objects"
             layer = Labels(data, name=name, features=features, **source.placement())
             workspace.viewer.add_layer(layer)

@@ -167,9 +167,10 @@ class SegmentTab:
                 )
         origin = run.origin
         repainted = not origin.elsewhere and strokes_print(origin.strokes) != origin.strokes_print
-        if repainted or not run.stands_for(self.inputs.again(run.given)):
+        sized = origin.elsewhere or run.result.application.plan.changes_labels
+        if repainted or not run.stands_for(self.inputs.again(run.given), sized):
             raise ValueError(
-                "The image, its regions or the strokes have changed, so a script would make other "
+                "The image, its regions or the strokes have changed, so a script might make other "
                 "labels. Segment, teach or apply again first."
             )
         return as_python(

@@ -88,16 +88,18 @@ def curve_for(pool: Pool) -> KCurve:
 
     total = np.average(_two_nearest(points, centers_for(1), metric, p)[0] ** 2, weights=weights)
     level = np.diff(np.unique(colors[: pool.channels])).min(initial=1.0)
+    too_many = [MAX_AUTO_K + 1]
 
     def rating(k: int) -> tuple[float, bool] | None:
         """Return the criterion and whether all clusters stand clear, unless there are too many."""
+        if k > min(too_many):
+            return None
         centers = centers_for(k)
         labels = nearest(points, centers, metric, p)[0].astype(np.intp)
         sizes = np.bincount(labels, weights, k)
-        if not sizes.all():
-            return None
-        means = np.transpose([np.bincount(labels, row) / sizes for row in weighted])
-        if _has_twins(means, sizes, level):
+        sums = np.transpose([np.bincount(labels, row, k) for row in weighted])
+        if not sizes.all() or _has_twins(sums / sizes[:, None], sizes, level):
+            too_many.append(k)
             return None
         own, other = _two_nearest(points, centers, metric, p)
         silhouette = np.average(1 - own / np.maximum(other, 1e-300), weights=weights)

@@ -50,8 +50,10 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and path.suffix.lower() != ".zarr"
 
 
-def _is_zarr_group(path: Path) -> bool:
-    return (path / ".zgroup").exists() or (path / "zarr.json").exists()
+def _is_field(folder: Path) -> bool:
+    """Whether a folder is a Zarr image under another name, as in a plate."""
+    is_group = (folder / ".zgroup").exists() or (folder / "zarr.json").exists()
+    return is_group and not any(folder.glob("*.zarr"))
 
 
 def _walk(
@@ -115,7 +117,7 @@ def find_inputs(
     for given in paths:
         # A link keeps its own name, so only the folder around it is resolved.
         path = given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
-        if _is_folder(path) and not _is_zarr_group(path):
+        if _is_folder(path) and not _is_field(path):
             folders += 1
             found |= {image: path for image in _walk(path, skipped) if image not in found}
         elif not is_geojson(path) and path.resolve() not in places:
@@ -209,9 +211,10 @@ class Opener:
             return ()
         if not any(found):
             return (f"Nothing was excluded: no file in {self.exclude} is named after an image.",)
-        used = {path for entry in inputs for path in self.files(entry)}
+        used = {*found, *(path for entry in inputs for path in (entry.path, *entry.others))}
         kinds = {path.suffix.lower() for path in found if path}
-        spare = [path for path in _walk(self.exclude, (), kinds) if path not in used]
+        avoid = [self.regions] if self.regions else []
+        spare = [path for path in _walk(self.exclude, avoid, kinds) if path not in used]
         if not spare:
             return ()
         names = some_of([path.relative_to(self.exclude).as_posix() for path in spare])
@@ -271,7 +274,7 @@ def sidecar(
     for name in filter(None, dict.fromkeys([entry.name, entry.inner])):
         stem = str(Path(name).with_suffix(""))
         owners = dict.fromkeys([name, stem, stem.removesuffix(".ome")])
-        for own, suffix in product(owners, (*suffixes, *map(str.upper, suffixes))):
+        for own, suffix in product(owners, dict.fromkeys([*suffixes, *map(str.upper, suffixes)])):
             if (path := place / f"{own}{suffix}").exists() and not path.samefile(entry.path):
                 return path
     return None
