@@ -203,3 +203,28 @@ def test_pictures_of_two_depths(tmp_path):
     assert list(chromaseg.segment_files(tmp_path, tmp_path / "out", 3).flagged) == ["12.tif"]
     pooled = chromaseg.fit([image.astype(np.uint8), image * 16], 4, value_range=(0, 4095))
     np.testing.assert_allclose(pooled.shares, 0.25, atol=0.01)
+
+
+def test_objects_that_an_earlier_release_kept_in_its_records_stay(run, tmp_path):
+    expected = pd.read_csv(tmp_path / "out/objects.csv")
+    table = tmp_path / "out/.chromaseg/images/a.png.csv"
+    lines = pd.read_csv(table).drop(columns="image").to_json(orient="records", lines=True)
+    table.unlink()
+    (tmp_path / "out/objects.csv").unlink()
+    with pytest.raises(ValueError, match="csv is missing"):
+        run()
+    with table.with_suffix(".jsonl").open("a") as record:
+        record.write(lines)
+    run()
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out/objects.csv"), expected)
+
+
+def test_objects_with_other_columns_share_a_table(run, tmp_path):
+    before = pd.read_csv(tmp_path / "out/objects.csv")
+    frames = np.stack([stripes(BROWN, WHITE, noise=2)] * 2)
+    tifffile.imwrite(tmp_path / "in/=frames.tif", frames, photometric="rgb")
+    run()
+    table = pd.read_csv(tmp_path / "out/objects.csv")
+    assert table.frame[table.image == "'=frames.tif"].tolist() == [0, 0, 1, 1]
+    rest = table[table.frame.isna()].reset_index()[before.columns]
+    pd.testing.assert_frame_equal(rest, before)

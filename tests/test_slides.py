@@ -285,3 +285,16 @@ def test_a_study_finds_the_objects_of_a_lazy_stack(tmp_path, ihc, axes, zarr):
     chromaseg.segment_files(tmp_path, tmp_path / "out", model=whole.model, objects=True, zarr=zarr)
     found, expected = pd.read_csv(tmp_path / "out/objects.csv"), chromaseg.measure_objects(whole)
     pd.testing.assert_frame_equal(found.drop(columns="image"), expected, check_dtype=False)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_only_the_tiles_of_a_region_are_read(monkeypatch, ihc, named):
+    reads = []
+    source = Windowed(ihc.shape, ihc.dtype, lambda window: reads.append(window) or ihc[window])
+    whole = chromaseg.segment(ihc, model=chromaseg.fit(ihc))
+    mask = PolygonMask(ihc.shape[:2], [Polygon([[[70, 70], [70, 120], [110, 100]]])])
+    regions = {"a": mask} if named else np.uint8(mask)
+    monkeypatch.setattr(tiles, "TILE_SIDE", 128)
+    table = chromaseg.measure(chromaseg.segment(source, model=whole.model), regions=regions)
+    pd.testing.assert_frame_equal(table, chromaseg.measure(whole, regions=regions))
+    assert len(reads) == 1

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from chromaseg.arrays import kept_by
 from chromaseg.cleanup import Plan, clean
 from chromaseg.engine.labelling import Labeller
 from chromaseg.engine.lookup import renumber
@@ -22,6 +23,7 @@ from chromaseg.tiles import (
     as_dask,
     cut_edges,
     is_dask,
+    shape_of,
     whole,
     widen,
 )
@@ -50,9 +52,12 @@ class Application:
 
     def read(self, window: Window) -> tuple[Block, Bytes]:
         """Return the pixels of a window and their labels."""
+        pixels, margin = self.view.pixels, self.plan.margin
+        costly = pixels.lazy and (self.view.reach or self.plan.changes_labels)
+        if costly and pixels.masks and not kept_by(pixels.masks, window).any():
+            return pixels.read(window), np.zeros(shape_of(window), np.uint8)
         if not self.plan.changes_labels:
             return self._classified(window)
-        pixels, margin = self.view.pixels, self.plan.margin
         while True:
             outer, inner = widen(window, pixels.shape, margin, pixels.spatial_ndim)
             raw, labels = self._classified(outer)
@@ -62,7 +67,7 @@ class Application:
                 labels, doubt = clean(labels, self.plan, edges)
             if doubt is None or not doubt[inner].any():
                 return crop(raw, inner), np.ascontiguousarray(labels[inner])
-            margin *= 3
+            margin *= 2
 
     def labelled(self) -> Labelled:
         """Return the image with labels that are made as they are read."""

@@ -91,7 +91,7 @@ class Plan:
     def margin(self) -> int:
         """A margin that usually settles a tile."""
         sizes = self.largest_hole + self.smallest_object
-        return max(self.majority) + 1 + (min(sizes + 2, 16 + 4 * math.isqrt(sizes)) if sizes else 0)
+        return max(self.majority) + 1 + (min(sizes + 2, 16 + 2 * math.isqrt(sizes)) if sizes else 0)
 
 
 def make_plan(

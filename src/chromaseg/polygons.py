@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from chromaseg.jit import Floats, Values
-from chromaseg.tiles import Window, Windowed, around, shape_of, within
+from chromaseg.tiles import Array, Window, Windowed, around, shape_of, within
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,20 @@ class Polygon:
         )
 
 
+def meeting(boxes: Floats, window: Window) -> list[int]:
+    """List those of an array of `Polygon.box` that meet a window."""
+    starts, stops = np.transpose([(part.start, part.stop) for part in window[-2:]])
+    return np.flatnonzero(((boxes[:, 0] < stops) & (boxes[:, 1] > starts)).all(axis=1)).tolist()
+
+
+def box_of(mask: Array) -> Floats:
+    """Return a `Polygon.box` around all that any mask may keep."""
+    if not (isinstance(mask, PolygonMask) and mask.include):
+        return np.array([[0, 0], [math.inf, math.inf]])
+    boxes = np.array([one.box for one in mask.include])
+    return np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
+
+
 @dataclass(frozen=True, eq=False)
 class PolygonMask:
     """A lazy mask: inside any polygon of ``include``, if there are any, and none of ``exclude``."""
@@ -101,9 +115,7 @@ class PolygonMask:
 
     def _near(self, window: Window) -> Iterator[tuple[Polygon, bool, Window]]:
         """Yield the polygons that reach a window, whether each is included, and its `span`."""
-        starts, stops = np.transpose([(part.start, part.stop) for part in window[-2:]])
-        near = ((self._boxes[:, 0] < stops) & (self._boxes[:, 1] > starts)).all(axis=1)
-        for index in np.flatnonzero(near).tolist():
+        for index in meeting(self._boxes, window):
             included = index < len(self.include)
             polygon = self.include[index] if included else self.exclude[index - len(self.include)]
             if span := polygon.span(window):

@@ -14,7 +14,7 @@ from chromaseg.labelled import Labelled, with_labels
 from chromaseg.model import Model
 from chromaseg.pixels import Pixels
 from chromaseg.scores import Scores, scores_from, summary_of
-from chromaseg.tiles import Array, is_lazy
+from chromaseg.tiles import Array, Windowed, is_lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +71,14 @@ class Result:
         if self.pixels.lazy:
             return self.application.labelled()
         return with_labels(self.pixels, self.labels, self.value_range)
+
+    def for_writing(self) -> Array:
+        """Return `labels`. Lazy ones are made for each window at once, with one margin around it."""
+        if not self.pixels.lazy or self.edited:
+            return self.labels
+        shape, depth = self.pixels.shape, self.application.labelled().depth
+        chunks = (*[1] * len(shape), depth, 1, 1)[-len(shape) :]
+        return Windowed(shape, np.dtype(np.uint8), self.application.fetch, chunks)
 
     @cached_property
     def scores(self) -> Scores:

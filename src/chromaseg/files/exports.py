@@ -22,6 +22,7 @@ from chromaseg.result import Result
 from chromaseg.tiles import Array
 
 OVERLAY_SIDE = 2048
+_SPECKLE = 16
 _OTHER_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 
 
@@ -44,7 +45,7 @@ def save_labels(path: FilePath, result: Result) -> None:
     check_kind(result, Result, "For an array, use write_labels.")
     write_labels(
         path,
-        result.labels,
+        result.for_writing(),
         like=described(result.pixels),
         colors=label_colors(result.model.classes),
     )
@@ -98,10 +99,11 @@ def write_outlines(
         told_apart(labels, replace(plan, labels=split)),
         {one.label: one.name for one in outlined},
         {one.label: one.rgb for one in outlined},
+        speckled=plan.smallest_object < _SPECKLE or len(split) < len(outlined),
     )
 
 
 def save_outlines(path: FilePath, result: Result, classes: Collection[str] | None = None) -> None:
     """Write GeoJSON for QuPath: each object of the named classes, or of all that are not ignored."""
     check_kind(result, Result)
-    write_outlines(path, result.labels, result.model, result.pixels, classes)
+    write_outlines(path, result.for_writing(), result.model, result.pixels, classes)

@@ -45,11 +45,13 @@ def write_geojson(
     labels: Array,
     names: Mapping[int, str],
     colors: Mapping[int, Color],
+    speckled: bool = True,
 ) -> None:
     """Write an annotation for each 8-connected piece of the labels that ``names`` lists.
 
     ``labels`` is 2-D, numpy or lazy. The label is the lowest byte, and higher ones only keep pieces
-    apart. ``colors`` maps labels to (r, g, b) on 0-1.
+    apart. ``colors`` maps labels to (r, g, b) on 0-1. Labels that are not ``speckled`` are traced
+    in larger blocks, which have less margin to make and fewer seams to join.
     """
     classes = {
         int(label): json.dumps({"name": name, "color": color_bytes(colors[label])})
@@ -57,14 +59,15 @@ def write_geojson(
     }
     with atomic(path) as temporary, temporary.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for index, features in enumerate(filter(None, _features(labels, classes))):
+        side = TRACED_SIDE * (1 if speckled else 2)
+        for index, features in enumerate(filter(None, _features(labels, classes, side))):
             file.write((",\n" if index else "\n") + features)
         file.write("\n]}\n")
 
 
-def _features(labels: Array, classes: dict[int, str]) -> Iterator[str]:
+def _features(labels: Array, classes: dict[int, str], side: int) -> Iterator[str]:
     cut: dict[int, list[Piece]] = defaultdict(list)
-    windows = tile_grid(labels.shape, TRACED_SIDE)
+    windows = tile_grid(labels.shape, side)
     job = partial(_trace_window, labels, classes)
     for features, pieces in parallel.stream(job, windows, "Tracing outlines"):
         yield features

@@ -3,9 +3,12 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
 from chromaseg.files import FilePath
 from chromaseg.files.atomic import atomic
@@ -24,11 +27,17 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def _write(path: FilePath, rows: Iterable[Iterable[Any]]) -> None:
+@contextmanager
+def _created(path: FilePath) -> Iterator[TextIO]:
     with (
         atomic(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
+        yield file
+
+
+def _write(path: FilePath, rows: Iterable[Iterable[Any]]) -> None:
+    with _created(path) as file:
         csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 
@@ -44,11 +53,16 @@ def write_rows(path: FilePath, columns: Sequence[str], rows: Iterable[Mapping[st
     _write(path, chain([columns], (map(row.get, columns) for row in rows)))
 
 
-def rows_of(table: "pd.DataFrame") -> Iterable[dict[str, Any]]:
-    columns = list(map(str, table.columns))
-    return (
-        dict(zip(columns, row, strict=True)) for row in table.itertuples(index=False, name=None)
-    )
+def join_tables(path: FilePath, columns: list[str], parts: Iterable[Path]) -> None:
+    """Write the rows of files from `write_csv` under one heading, without reading their numbers."""
+    with _created(path) as file:
+        (writer := csv.DictWriter(file, columns)).writeheader()
+        for part in parts:
+            with part.open(encoding="utf-8", newline="") as source:
+                if (own := next(csv.reader(source))) == columns:
+                    shutil.copyfileobj(source, file)
+                else:
+                    writer.writerows(csv.DictReader(source, own))
 
 
 def write_csv(path: FilePath, table: "pd.DataFrame | pd.Series") -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 from chromaseg.arrays import checked_plane, kept_by
 from chromaseg.classes import PixelClass, distinct_color
 from chromaseg.image import MICROMETRES, PIXELS, ChannelAxis, Image, ValueRange
-from chromaseg.jit import Values
+from chromaseg.jit import Floats, Values
 from chromaseg.labelled import Labelled, restricted, with_labels
 from chromaseg.model import Model, check_model
 from chromaseg.pixels import Pixels, Spacing, as_pixels, checked_range, checked_spacing
-from chromaseg.polygons import PolygonMask
+from chromaseg.polygons import PolygonMask, box_of, meeting
 from chromaseg.representations import Context
 from chromaseg.result import Result
 from chromaseg.tiles import Array, Window, read_window, shape_of, within
@@ -87,6 +88,21 @@ class Subject:
             PixelClass(label, f"label {label}", (), distinct_color(label)) for label in others
         ]
 
+    @cached_property
+    def _named(self) -> tuple[list[tuple[str, Array]], Floats]:
+        named = list(self.regions.items()) if isinstance(self.regions, Mapping) else []
+        return named, np.reshape([box_of(region) for _, region in named], (-1, 2, 2))
+
+    def _near(self, window: Window) -> list[tuple[str, Array]]:
+        named, boxes = self._named
+        return [named[index] for index in meeting(boxes, window)]
+
+    def reaches(self, window: Window) -> bool:
+        """Whether a window may hold some of the regions."""
+        if isinstance(self.regions, Mapping):
+            return bool(self._near(window))
+        return self.regions is None or bool(read_window(self.regions, window).any())
+
     def zones(self, window: Window) -> Iterator[tuple[Window, Values | None, list[Region]]]:
         """Yield the regions in a window, in layers within which they do not overlap.
 
@@ -97,7 +113,7 @@ class Subject:
         if self.regions is None:
             yield everything, None, [WHOLE_IMAGE]
         elif isinstance(self.regions, Mapping):
-            for name, region in self.regions.items():
+            for name, region in self._near(window):
                 if span := region.span(window) if isinstance(region, PolygonMask) else window:
                     yield within(span, window), kept_by([region], span), [name]
         else:

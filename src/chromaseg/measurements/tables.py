@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 def _tile_areas(subject: Subject, window: Window) -> Areas:
+    if not subject.reaches(window):
+        return []
     return tally_areas(subject, window, *subject.labelled.read(window))
 
 

@@ -274,7 +274,7 @@ class Workspace:
         """Likewise for the labels alone, in which paint outside the regions does not count either."""
         result, subject = self.current().result, self.subject()
         if not self.painted:
-            return lambda: result.labels
+            return result.for_writing
         return lambda: subject().labelled.read(whole(result.pixels.shape))[1]
 
     def follow_painting(self) -> None:

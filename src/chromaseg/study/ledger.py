@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chromaseg.files.atomic import atomic, remove
+from chromaseg.files.tables import write_csv, write_rows
 from chromaseg.notes import some_of
 
 Record = dict[str, Any]
@@ -32,9 +33,9 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _write_lines(path: Path, lines: Iterable[Any]) -> None:
-    with atomic(path) as temporary, temporary.open("w", encoding="ascii") as file:
-        file.writelines(json.dumps(line, default=str) + "\n" for line in lines)
+def _write(path: Path, record: Record) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(record, default=str) + "\n", "ascii")
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Ledger:
             raise ValueError(f"{path} is damaged. {OVERWRITE}") from None
 
     def write_run(self, run: Record) -> None:
-        _write_lines(self.folder / "run.json", [run])
+        _write(self.folder / "run.json", run)
 
     def clear(self) -> None:
         """Forget the run. Its settings go first, so that a half-cleared folder cannot resume."""
@@ -103,14 +104,13 @@ class Ledger:
             mark.touch()
 
     def write(self, name: str, record: Record) -> None:
-        """Store a record on one line, followed by a line for each of its objects."""
-        objects = iter(record.pop("objects"))
-        first = next(objects, None)
-        record |= {"image": name, "object_columns": list(first or ())}
-        _write_lines(
-            self._path(name),
-            (line for lines in ([record], [first] if first else [], objects) for line in lines),
-        )
+        """Store a record, and beside it the table of its objects if it has one."""
+        columns = []
+        if (objects := record.pop("objects")) is not None:
+            columns = list(objects)
+            objects.insert(0, "image", name)
+            write_csv(self._path(name).with_suffix(".csv"), objects)
+        _write(self._path(name), record | {"image": name, "object_columns": columns})
         self._path(name).with_suffix(".begun").unlink(missing_ok=True)
 
     def forget(self, name: str) -> None:
@@ -139,8 +139,16 @@ class Ledger:
         """Yield the records one at a time, so that memory does not grow with the study."""
         return (record for name in self.names() if (record := self.read(name)))
 
-    def objects(self) -> Iterator[Record]:
-        for name in self.names():
-            with self._path(name).open("rb") as file:
-                file.readline()
-                yield from ({"image": name, **json.loads(line)} for line in file)
+    def object_tables(self) -> Iterator[Path]:
+        for record in self.records():
+            path = self._path(name := record["image"])
+            if not (table := path.with_suffix(".csv")).exists():
+                # Studies from before 0.7.0 have their objects on the record's further lines.
+                lines = path.read_bytes().splitlines()[1:]
+                if record["object_columns"] and not lines:
+                    raise ValueError(
+                        f"{table} is missing. Delete the results of {name}, and run again."
+                    )
+                rows = ({"image": name, **json.loads(line)} for line in lines)
+                write_rows(table, ["image", *record["object_columns"]], rows)
+            yield table

@@ -16,7 +16,6 @@ from chromaseg.files.exports import (
 )
 from chromaseg.files.labels import stream_labels, write_labels
 from chromaseg.files.reading import open_image
-from chromaseg.files.tables import rows_of
 from chromaseg.image import ValueRange
 from chromaseg.labelled import with_labels
 from chromaseg.measurements.areas import area_rows
@@ -101,7 +100,7 @@ def process(
         "measurements": rows,
         "borders": border_rows(subject, summary),
         "scores": [scores_from(summary)._asdict()] if len(summary.tally.keys) else [],
-        "objects": rows_of(found.table) if found else [],
+        "objects": found.table if found else None,
         "flags": [
             *application.channel_notes,
             *application.range_notes(pixels.read),

@@ -11,7 +11,6 @@ import PIL.Image
 
 from chromaseg.classes import UNCLASSIFIED
 from chromaseg.files.atomic import atomic
-from chromaseg.files.tables import rows_of
 from chromaseg.jit import Bytes
 from chromaseg.model import Model
 from chromaseg.preview import Preview
@@ -104,9 +103,9 @@ def write_comparison(path: Path, table: "pd.DataFrame", pictures: Sequence[list[
     _write_page(
         path,
         "comparison.html",
-        rows=zip(rows_of(table), pictures, strict=True),
+        rows=zip(table.to_dict("records"), pictures, strict=True),
         columns=list(table.columns),
         best=best_cells(table),
-        summary=list(rows_of(summary)),
+        summary=summary.to_dict("records"),
         higher=SCORE_COLUMNS,
     )

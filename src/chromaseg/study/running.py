@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Unpack
 
 from chromaseg.files import FilePath
-from chromaseg.files.tables import write_rows
+from chromaseg.files.tables import join_tables, write_rows
 from chromaseg.image import ValueRange
 from chromaseg.model import Model
 from chromaseg.pixels import checked_range
@@ -119,7 +119,9 @@ def _summarize(
         )
         write_rows(study.out / f"{name}.csv", list(found.columns[name]), rows)
     if outputs.objects:
-        write_rows(study.out / "objects.csv", list(found.columns["objects"]), ledger.objects())
+        join_tables(
+            study.out / "objects.csv", list(found.columns["objects"]), ledger.object_tables()
+        )
     write_report(
         study.out / "report.html",
         study.model,
