@@ -96,6 +96,11 @@ def main() -> None:
         "longest stall",
         "stall of add_labels",
     ]
+    stall = until_drawn(
+        viewer, partial(viewer.add_labels, np.ones((512, 512), "u1")), lambda: True
+    )[1]
+    viewer.layers.pop()
+    print(f"The first add_labels of a process stalls for {ms(stall)} ms.")
     print_heading(
         "Widget, ms. The target is the function plus 1.5 × add_labels", ["image", *columns]
     )

@@ -372,3 +372,17 @@ def test_touching_cells_are_split_in_a_thin_volume(radius):
     result = chromaseg.segment(np.uint8([discs] * 8) * 200, 2)
     result = result.with_cleanup(split=radius, classes=["cluster 2"])
     assert len(chromaseg.measure_objects(result, classes=["cluster 2"])) >= 2
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("shape", [(50, 61), (12, 20, 21)])
+def test_objects_at_the_edge_or_at_the_mask_are_marked(monkeypatch, shape, lazy):
+    rng = np.random.default_rng(0)
+    labels, mask = np.uint8(rng.random(shape) < 0.6 / len(shape) ** 2), rng.random(shape) > 0.03
+    monkeypatch.setattr(tiles, "TILE_SIDE", 16)
+    image = da.from_array(labels) if lazy else labels
+    table = measure_objects(image, labels, mask=mask, channel_axis=None)
+    objects = label(labels * mask)
+    cut = np.unique(objects[~ndimage.binary_erosion(mask)])
+    np.testing.assert_array_equal(table.on_edge, np.isin(table.object, cut))
+    assert 0.1 < table.on_edge.mean() < 0.9

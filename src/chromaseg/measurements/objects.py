@@ -111,7 +111,7 @@ def _columns(subject: Subject, objects: Pieces, classes: list[PixelClass], dista
         }
     for entry in classes if distances and len(classes) > 1 else ():
         columns[f"distance_to_{entry.name}"] = _distances(objects, positions, entry.label)
-    return columns
+    return columns | {"on_edge": objects.on_edge}
 
 
 def _crofton_weights(pixel: Floats) -> Floats:

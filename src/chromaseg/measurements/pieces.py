@@ -33,6 +33,7 @@ class Pieces:
     scatters: Floats
     """Shape (n, 3, 3): sums of products of offsets from the centroid."""
     crossings: Indices
+    on_edge: Values
     colors: Tally
     """Keyed by the piece's place in these arrays."""
     regions: Overlaps
@@ -77,6 +78,21 @@ def _colors(subject: Subject, block: Block, objects: Values, size: int) -> Tally
     return tally(block, objects, size, subject.labelled.value_range, subject.white)
 
 
+def _on_edge(
+    objects: Values, size: int, valid: Values | None, window: Window, space: tuple[int, ...]
+) -> Values:
+    """Return which objects in a window touch the image's edge, or pixels that are left out."""
+    from scipy.ndimage import binary_dilation
+
+    touching = np.zeros(size, bool)
+    for axis, (part, length) in enumerate(zip(window, space, strict=True)):
+        ends = [0] * (part.start == 0) + [-1] * (part.stop == length)
+        touching[objects.take(np.array(ends, int), axis)] = True
+    if valid is not None:
+        touching[objects[binary_dilation(~valid)]] = True
+    return touching
+
+
 def find_pieces(
     subject: Subject, chosen: Values, window: Window
 ) -> list[tuple[Pieces, Values | None]]:
@@ -112,6 +128,7 @@ def find_pieces(
         firsts = np.where(counts[:, None], firsts - [0, 1, 1], bounds[:, 0])
         shift = sums[..., 3] / np.maximum(counts, 1)[:, None]
         own = np.ascontiguousarray(objects[core])
+        valid = None if block.valid is None else block.valid[index]
         pieces = Pieces(
             labels=labels[index][tuple(firsts.T[-ndim:])],
             frames=np.full(size, frame),
@@ -124,6 +141,7 @@ def find_pieces(
             centroids=origin + firsts + shift,
             scatters=sums[..., :3] - shift[:, :, None] * sums[:, None, :, 3],
             crossings=crossings,
+            on_edge=_on_edge(objects, size, valid, outer[-ndim:], space),
             colors=_colors(subject, crop(block, (*index, *core)), own, size),
             regions=overlaps(zones, index, own, counts),
             seams=_seams(objects, core, origin[-ndim:], frame, space),
@@ -200,6 +218,7 @@ def join(parts: Sequence[Pieces], regions: list[Region]) -> tuple[Pieces, list[V
         centroids=middles[1:],
         scatters=scatters[1:],
         crossings=summed(every("crossings"))[1:],
+        on_edge=summed(every("on_edge"))[1:],
         colors=colors.rows(colors.keys > 0),
         regions=joined_overlaps([part.regions for part in parts], renumbered, regions),
         seams=np.empty((2, 0), np.intp),

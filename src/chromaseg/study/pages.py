@@ -37,8 +37,10 @@ def thumbnails(preview: Preview) -> list[str]:
 
 def shown(value: Any) -> str:
     """Round a number as the pages and the dock show it."""
-    if isinstance(value, str | int):
-        return value if isinstance(value, str) else f"{value:,}"
+    if isinstance(value, str | bool):
+        return str(value)
+    if isinstance(value, int):
+        return f"{value:,}"
     if math.isnan(value):
         return "–"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e18 else f"{value:.4g}"
