@@ -114,9 +114,8 @@ def test_merged_cells_are_weighted_means(features):
     np.testing.assert_allclose(found.points[:, found.weights.argsort()], means[:, sizes.argsort()])
 
 
-def test_heavy_points_and_the_zeros_of_a_rooted_grid_are_not_merged():
-    cloud = Cloud(np.array([[0, 0.01, 0.03, 0.04]]), np.array([1.0, 1, 1, 9]))
-    found = merged(cloud, 1.0, 5, rooted=True)
+def test_zeros_and_heavy_points_are_not_merged():
+    found = merged(Cloud(np.array([[0, 0.01, 0.03, 0.04]]), np.array([1.0, 1, 1, 9])), 1.0, 5)
     assert found.points[0].tolist() == pytest.approx([0, 0.02, 0.04])
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -208,13 +209,11 @@ def test_pictures_of_two_depths(tmp_path):
 def test_objects_that_an_earlier_release_kept_in_its_records_stay(run, tmp_path):
     expected = pd.read_csv(tmp_path / "out/objects.csv")
     table = tmp_path / "out/.chromaseg/images/a.png.csv"
-    lines = pd.read_csv(table).drop(columns="image").to_json(orient="records", lines=True)
+    own, record = pd.read_csv(table).drop(columns="image"), table.with_suffix(".jsonl")
+    first = json.dumps(json.loads(record.read_text()) | {"object_columns": list(own)})
+    record.write_text(f"{first}\n{own.to_json(orient='records', lines=True)}")
     table.unlink()
     (tmp_path / "out/objects.csv").unlink()
-    with pytest.raises(ValueError, match="csv is missing"):
-        run()
-    with table.with_suffix(".jsonl").open("a") as record:
-        record.write(lines)
     run()
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out/objects.csv"), expected)
 
@@ -228,3 +227,12 @@ def test_objects_with_other_columns_share_a_table(run, tmp_path):
     assert table.frame[table.image == "'=frames.tif"].tolist() == [0, 0, 1, 1]
     rest = table[table.frame.isna()].reset_index()[before.columns]
     pd.testing.assert_frame_equal(rest, before)
+
+
+def test_a_study_resumes_with_its_model_from_the_file(run, tmp_path):
+    model = chromaseg.fit(stripes(BROWN, WHITE, noise=2), 2, smoothing=1).with_cleanup(min_size=5)
+    run(4, model=model, overwrite=True)
+    saved = chromaseg.load_model(tmp_path / "out/model.json")
+    assert run(4, model=saved).resumed == 2
+    with pytest.raises(ValueError, match="different settings"):
+        run(4, model=saved.with_cleanup(min_size=6))

@@ -52,12 +52,13 @@ class Application:
 
     def read(self, window: Window) -> tuple[Block, Bytes]:
         """Return the pixels of a window and their labels."""
-        pixels, margin = self.view.pixels, self.plan.margin
+        pixels = self.view.pixels
         costly = pixels.lazy and (self.view.reach or self.plan.changes_labels)
         if costly and pixels.masks and not kept_by(pixels.masks, window).any():
             return pixels.read(window), np.zeros(shape_of(window), np.uint8)
         if not self.plan.changes_labels:
             return self._classified(window)
+        margin = self.plan.margin
         while True:
             outer, inner = widen(window, pixels.shape, margin, pixels.spatial_ndim)
             raw, labels = self._classified(outer)

@@ -20,8 +20,9 @@ from chromaseg.space import Space, fit_space, unfitted_space
 from chromaseg.survey import Survey, survey
 from chromaseg.tails import second_look
 
-# Clusters that cost this share of a rough survey's may have strays that it could not see.
-_FAR_TIGHTER = 0.002
+# Even in one channel, k clusters cost about (8 / k)² of a rough survey's eight. Those that cost less
+# than this over k² are so tight that they may have strays which it could not see.
+_TIGHT = 0.6
 # Among this many images, a cluster is one image's own if that holds this share and so many samples.
 _MANY_IMAGES, _LONE_SHARE, _LONE_SAMPLES = 4, 0.8, 30
 
@@ -71,7 +72,7 @@ def _fit_colors(
         k, p, seed, starts = settings.k, settings.p, settings.seed, settings.starts
         clustering, labels = cluster(found.cloud(), k, space.metric, p, seed, starts, True), None
     centers, sizes, costs, _ = clustering
-    if not direct and costs.sum() < _FAR_TIGHTER * found.check.cost:
+    if not direct and costs.sum() * settings.k**2 < _TIGHT * found.check.cost:
         return _fit_colors(pool, space, closely=True)
     samples = sum(len(sample.indices) for sample in found.samples)
     # The centres are mean colours, and luminance takes at most about half of their variance.

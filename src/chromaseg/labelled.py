@@ -14,7 +14,17 @@ from chromaseg.jit import Values
 from chromaseg.parallel import stream
 from chromaseg.pixels import Block, Pixels, crop
 from chromaseg.ranges import evidence, is_full_scale, settle
-from chromaseg.tiles import Array, Window, is_lazy, narrowed, read_window, tile_grid, whole
+from chromaseg.tiles import (
+    Array,
+    Window,
+    absolute,
+    is_lazy,
+    narrowed,
+    read_window,
+    shape_of,
+    tile_grid,
+    whole,
+)
 from chromaseg.view import raw_for_fit
 
 R = TypeVar("R")
@@ -53,6 +63,12 @@ class Labelled:
         while side > _NARROWEST and side * side > self._most_pixels:
             side //= 2
         return tile_grid(shape, narrowed(side, depth, _NARROWEST), depth)
+
+    def labels_in(self, window: Window) -> Values:
+        labels = np.empty(shape_of(window), np.uint8)
+        for tile in self.grid(labels.shape):
+            labels[tile] = self.read(absolute(tile, window))[1]
+        return labels
 
     def each_tile(self, job: Callable[[Window], R], stage: str) -> Iterator[R]:
         """Run a job on each tile of a lazy image, or on the whole of one in memory."""

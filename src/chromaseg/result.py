@@ -73,12 +73,12 @@ class Result:
         return with_labels(self.pixels, self.labels, self.value_range)
 
     def for_writing(self) -> Array:
-        """Return `labels`. Lazy ones are made for each window at once, with one margin around it."""
+        """Return `labels`. Lazy ones are made in larger tiles than dask's, which have less margin."""
         if not self.pixels.lazy or self.edited:
             return self.labels
-        shape, depth = self.pixels.shape, self.application.labelled().depth
-        chunks = (*[1] * len(shape), depth, 1, 1)[-len(shape) :]
-        return Windowed(shape, np.dtype(np.uint8), self.application.fetch, chunks)
+        labelled, shape = self.application.labelled(), self.pixels.shape
+        chunks = (*[1] * len(shape), labelled.depth, 1, 1)[-len(shape) :]
+        return Windowed(shape, np.dtype(np.uint8), labelled.labels_in, chunks)
 
     @cached_property
     def scores(self) -> Scores:

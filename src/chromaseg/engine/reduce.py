@@ -9,6 +9,7 @@ from chromaseg.jit import Floats, Indices, Values, kernel
 from chromaseg.lanes import WIDTH, full, load, store, view, where
 
 _FINEST = 2.0**-40
+_TINY = 1e-300
 _PROBE = 1024
 # Adding this leaves the nearest whole number in the low bits of a double.
 _ROUNDER = 1.5 * 2.0**52
@@ -48,14 +49,12 @@ def _merge(
 
     ``slots`` is a hash table of cell numbers from 1, followed by room for the cell of each point.
     """
-    (features, n), zero = points.shape, 0.0 if rooted else math.nan
+    features, n = points.shape
     for i in range(0, n, WIDTH):
         key, alone = full(np.uint64(0)), load(weights, i) > heavy
         for f in range(features):
             x = math.sqrt(load(points, (f, i))) if rooted else load(points, (f, i))
-            key = (
-                key + view(where(alone | (x == zero), x, x * scale + _ROUNDER), np.uint64)
-            ) * _MIXER
+            key = (key + view(where(alone | (x == 0), x, x * scale + _ROUNDER), np.uint64)) * _MIXER
             key ^= key >> 29
         store(keys, i + 1, key * _MIXER)
     count, size = np.uint32(0), np.uint64(len(slots) - n)
@@ -88,8 +87,8 @@ def _merge(
 def merged(cloud: Cloud, step: float, heavy: float = math.inf, rooted: bool = False) -> Cloud:
     """Replace the points in each cell of a grid by their mean, except those above a weight.
 
-    A ``rooted`` grid is even in the square roots, and so finer near zero. It never averages
-    zero itself with other values: under ``canberra`` it is far from all of them.
+    A ``rooted`` grid is even in the square roots, and so finer near zero. Zero itself is never
+    averaged with other values: under ``canberra`` it is far from all of them.
     """
     (features, n), slots = cloud.points.shape, np.zeros(3 * len(cloud.weights), np.uint32)
     cells = np.empty((features + 1) * n)
@@ -104,12 +103,13 @@ def step_for(cloud: Cloud, cells: int, rooted: bool) -> float:
     It adapts to how the points spread, so that greys get as many cells as noise does.
     """
     probe = cloud.every(max(1, len(cloud.weights) // max(_PROBE, 4 * cells)))
-    # Zeros get no cells of their own here: in many features, their patterns alone would fill them.
-    probe = Cloud(np.sqrt(probe.points), probe.weights) if rooted else probe
-    width = float(probe.points.max() - probe.points.min()) or 1.0
+    power = 0.5 if rooted else 1
+    width = float(probe.points.max() ** power - probe.points.min() ** power) or 1.0
+    # Zeros must not stand apart here: in many features, their patterns alone outnumber the cells.
+    np.add(probe.points, _TINY, out=probe.points)
     step = width / cells**0.45
     for _ in range(6):
-        crowding = len(merged(probe, step).weights) / cells
+        crowding = len(merged(probe, step, math.inf, rooted).weights) / cells
         step = max(step * crowding**0.45, width * _FINEST)
         if 0.6 < crowding < 1.6:
             break

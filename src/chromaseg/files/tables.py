@@ -53,13 +53,21 @@ def write_rows(path: FilePath, columns: Sequence[str], rows: Iterable[Mapping[st
     _write(path, chain([columns], (map(row.get, columns) for row in rows)))
 
 
-def join_tables(path: FilePath, columns: list[str], parts: Iterable[Path]) -> None:
+def _heading(path: Path) -> list[str]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return next(csv.reader(file))
+
+
+def join_tables(path: FilePath, first: str, parts: Iterable[Path]) -> None:
     """Write the rows of files from `write_csv` under one heading, without reading their numbers."""
+    headings = {part: _heading(part) for part in parts}
+    columns = list(dict.fromkeys(chain([first], *headings.values())))
     with _created(path) as file:
         (writer := csv.DictWriter(file, columns)).writeheader()
-        for part in parts:
+        for part, own in headings.items():
             with part.open(encoding="utf-8", newline="") as source:
-                if (own := next(csv.reader(source))) == columns:
+                next(csv.reader(source))
+                if own == columns:
                     shutil.copyfileobj(source, file)
                 else:
                     writer.writerows(csv.DictReader(source, own))

@@ -12,9 +12,7 @@ class Digest:
     """Takes one record at a time, so that memory does not grow with the study."""
 
     def __init__(self) -> None:
-        self.columns: dict[str, dict[str, None]] = {
-            name: {"image": None} for name in (*TABLES, "objects")
-        }
+        self.columns: dict[str, dict[str, None]] = {name: {"image": None} for name in TABLES}
         self.ranges = Counter[ValueRange]()
         self.spacings: set[tuple[float, ...]] = set()
         self._units: set[tuple[str, bool | None]] = set()
@@ -27,7 +25,6 @@ class Digest:
         """Take in a record. One without a value range was read on the ``usual`` one."""
         for name in TABLES:
             self.columns[name] |= dict.fromkeys(record[name][0] if record[name] else ())
-        self.columns["objects"] |= dict.fromkeys(record["object_columns"])
         self.ranges[tuple(record.get("value_range", usual))] += 1
         if spacing := record.get("spacing"):
             self.spacings.add(tuple(spacing))

@@ -92,12 +92,12 @@ class Ledger:
         for path in self._contents():
             remove(path)
 
-    def _path(self, name: str) -> Path:
-        return self.folder / "images" / f"{name}.jsonl"
+    def _path(self, name: str, suffix: str = ".jsonl") -> Path:
+        return self.folder / "images" / f"{name}{suffix}"
 
     def claim(self, name: str, paths: Iterable[Path]) -> None:
         """Note that an image's files are about to be written, unless some are there from elsewhere."""
-        mark = self._path(name).with_suffix(".begun")
+        mark = self._path(name, ".begun")
         if not mark.exists():
             refuse_existing(paths, "Move or delete it, and run again.")
             mark.parent.mkdir(parents=True, exist_ok=True)
@@ -105,13 +105,11 @@ class Ledger:
 
     def write(self, name: str, record: Record) -> None:
         """Store a record, and beside it the table of its objects if it has one."""
-        columns = []
         if (objects := record.pop("objects")) is not None:
-            columns = list(objects)
             objects.insert(0, "image", name)
-            write_csv(self._path(name).with_suffix(".csv"), objects)
-        _write(self._path(name), record | {"image": name, "object_columns": columns})
-        self._path(name).with_suffix(".begun").unlink(missing_ok=True)
+            write_csv(self._path(name, ".csv"), objects)
+        _write(self._path(name), record | {"image": name})
+        self._path(name, ".begun").unlink(missing_ok=True)
 
     def forget(self, name: str) -> None:
         self._path(name).unlink()
@@ -141,14 +139,10 @@ class Ledger:
 
     def object_tables(self) -> Iterator[Path]:
         for record in self.records():
-            path = self._path(name := record["image"])
-            if not (table := path.with_suffix(".csv")).exists():
-                # Studies from before 0.7.0 have their objects on the record's further lines.
-                lines = path.read_bytes().splitlines()[1:]
-                if record["object_columns"] and not lines:
-                    raise ValueError(
-                        f"{table} is missing. Delete the results of {name}, and run again."
-                    )
+            table = self._path(name := record["image"], ".csv")
+            # Studies from before 0.7.0 have their objects on the record's further lines.
+            if "object_columns" in record:
+                lines = self._path(name).read_bytes().splitlines()[1:]
                 rows = ({"image": name, **json.loads(line)} for line in lines)
                 write_rows(table, ["image", *record["object_columns"]], rows)
             yield table

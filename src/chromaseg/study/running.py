@@ -66,7 +66,7 @@ def run_study(
     settings = json.loads(json.dumps(given, default=str))
     with ledger.locked():
         if not overwrite and (run := ledger.read_run()):
-            model = resume(ledger, run, settings, inputs, opener)
+            model = resume(ledger, run, settings, recipe.model, inputs, opener)
         else:
             fitted = make_way(ledger, inputs, recipe, opener, outputs, overwrite)
             model, run = fitted.model, begin(ledger, fitted, settings)
@@ -119,9 +119,7 @@ def _summarize(
         )
         write_rows(study.out / f"{name}.csv", list(found.columns[name]), rows)
     if outputs.objects:
-        join_tables(
-            study.out / "objects.csv", list(found.columns["objects"]), ledger.object_tables()
-        )
+        join_tables(study.out / "objects.csv", "image", ledger.object_tables())
     write_report(
         study.out / "report.html",
         study.model,

@@ -1,5 +1,6 @@
 """Taking up an earlier run or beginning a new one, without replacing any result unasked."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from chromaseg.files.atomic import remove
 from chromaseg.fitting import Fit
 from chromaseg.measurements.subject import region_numbers
 from chromaseg.model import Model
-from chromaseg.modelfile import load_model
+from chromaseg.modelfile import load_model, to_json
 from chromaseg.study.changes import changed
 from chromaseg.study.inputs import Input, Opener, first_usable
 from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
@@ -36,10 +37,19 @@ def _knows(ledger: Ledger, inputs: Sequence[Input], opener: Opener) -> bool:
 
 
 def resume(
-    ledger: Ledger, run: Record, settings: Record, inputs: Sequence[Input], opener: Opener
+    ledger: Ledger,
+    run: Record,
+    settings: Record,
+    given: Model | None,
+    inputs: Sequence[Input],
+    opener: Opener,
 ) -> Model:
     """Return the model of an earlier run, if it had these settings and its tables are untouched."""
     out, earlier = ledger.out, run["settings"]
+    model = load_model(ledger.folder / "model.json")
+    # Loading a model can turn a 5 in its text into 5.0, and so change its checksum.
+    if given and earlier["model"] and json.loads(to_json(given)) == json.loads(to_json(model)):
+        settings = settings | {"model": earlier["model"]}
     other = [name for name, value in settings.items() if earlier.get(name) != value]
     moved = all(name in _PATHS and earlier[name] and settings[name] for name in other)
     if other and not (moved and _knows(ledger, inputs, opener)):
@@ -56,7 +66,7 @@ def resume(
     if other:
         run["settings"] = settings
         ledger.write_run(run)
-    return load_model(ledger.folder / "model.json")
+    return model
 
 
 def _try(model: Model, opener: Opener, outputs: Outputs, entry: Input) -> None:
