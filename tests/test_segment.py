@@ -351,3 +351,26 @@ def test_tied_colours_run_from_dark_to_light(metric):
         assert light == sorted(light)
         shares = np.bincount(result.labels.ravel())[1:] / result.labels.size
         np.testing.assert_allclose(result.model.shares, shares, atol=0.006)
+
+
+@pytest.mark.parametrize("seed", [2, 16, 698])
+def test_noise_in_many_channels_does_not_hide_the_classes_in_a_few(seed):
+    rng = np.random.default_rng(seed)
+    channels, k = rng.integers(5, 13), int(rng.integers(2, 9))
+    shares = rng.dirichlet(np.ones(k) * rng.choice([0.5, 3])) + 0.003
+    classes = np.sort(rng.choice(k, 150**2, p=shares / shares.sum()))
+    means, telling = np.full((k, channels), rng.uniform(0, 1500)), rng.integers(1, 4)
+    means[:, :telling] += rng.uniform(0, rng.choice([500, 1000, 2500]), (k, telling))
+    rows = np.rint(means[classes] + rng.normal(0, 100, (150**2, channels))).clip(0)
+    labels = segment(np.uint16(rows.reshape(150, 150, -1)), k, channel_axis=-1).labels
+    assert cost(rows, labels) < 1.005 * KMeans(k, n_init=10, random_state=0).fit(rows).inertia_
+
+
+@pytest.mark.parametrize("seed", [1, 5, 9])
+def test_rare_spots_in_a_dim_channel_get_a_class_when_standardized(seed):
+    rng = np.random.default_rng(0)
+    image = rng.normal((3000, 100, 100, 100), (300, 3, 3, 3), (600, 600, 4))
+    image[:, 300:, 0] += 9000
+    image[200:203, 100:106, 1] += 450
+    labels = segment(np.uint16(image), 3, channel_axis=-1, standardize=True, seed=seed).labels
+    assert (labels == labels[200, 100]).sum() == 18

@@ -45,7 +45,8 @@ def second_look(
     weights = colors.weights
     shares = weights * costs / ((total := (weights * costs).sum()) or 1)
     unsure = (shares * shares * (1 - 1 / weights)).sum() > UNSURE**2
-    steep = space.metric.whitens or any(part.steep for part in space.settings.parts)
+    rescaled = space.metric.whitens or space.settings.standardize
+    steep = rescaled or any(part.steep for part in space.settings.parts)
     short = len(centers) < space.settings.k
     if weights.max() == 1 or not (unsure or steep or short):
         return None, None
@@ -59,6 +60,6 @@ def second_look(
         return None, labels
     rest = Cloud(colors.points.compress(near, axis=1), weights[near])
     better = joined([*(tail.cloud for tail in tails), rest])
-    # A tail that costs as much as a cluster may deserve a centre, which no round would give it.
-    refit = short or unforeseen > total / len(centers) or _would_move(space, centers, better)
+    # A tail that costs as much as part of a cluster may deserve a centre, which no round would give it.
+    refit = short or 4 * unforeseen > total / len(centers) or _would_move(space, centers, better)
     return (better, None) if refit else (None, labels)

@@ -107,12 +107,21 @@ def step_for(cloud: Cloud, cells: int, rooted: bool) -> float:
     width = float(probe.points.max() ** power - probe.points.min() ** power) or 1.0
     # Zeros must not stand apart here: in many features, their patterns alone outnumber the cells.
     np.add(probe.points, _TINY, out=probe.points)
-    step = width / cells**0.45
+    step, gain, crowding = width / cells**0.45, 0.45, 1.0
     for _ in range(6):
-        crowding = len(merged(probe, step, math.inf, rooted).weights) / cells
-        step = max(step * crowding**0.45, width * _FINEST)
+        before, crowding = crowding, len(merged(probe, step, math.inf, rooted).weights) / cells
+        if (before - 1) * (crowding - 1) < 0:  # In many features, the count swings with the step.
+            gain = min(gain, 1.35 / len(probe.points))
+        step = max(step * crowding**gain, width * _FINEST)
         if 0.6 < crowding < 1.6:
             break
+    # If a finer grid fills far more cells, the points spread in many directions, and a grid that
+    # coarse would cut through the noise in all of them rather than between the clusters.
+    if (
+        len(probe.points) > 4
+        and len(merged(probe, step / 2, math.inf, rooted).weights) > 3.3 * cells
+    ):
+        step /= 2.5
     return step if crowding > 0.5 else width * _FINEST  # Few distinct points are all kept.
 
 
