@@ -1,4 +1,7 @@
-"""The command: ``python -m benchmarks.study [folder] [objects] [nuclei] [slide] [large] [workers]``."""
+"""The command and the measurements.
+
+``python -m benchmarks.study [folder] [objects] [outlines] [nuclei] [slide] [large] [workers]``
+"""
 
 import os
 import sys
@@ -94,6 +97,24 @@ def objects(scratch: Path) -> None:
     print_row(f"{count:,}", f"{ours:.2f}", f"{theirs:.1f}", f"{ours / theirs:.3f}")
 
 
+def outlines(scratch: Path) -> None:
+    from skimage.measure import find_contours
+
+    print_heading(
+        "Outlines of three classes without clean-up",
+        ["MP", "file MB", "save_outlines s", "find_contours s", "ratio"],
+    )
+    for side in 2048, 4096:
+        result, path = chromaseg.segment(tissue(side), 3), scratch / "a.geojson"
+        ours, theirs = in_turns(
+            partial(chromaseg.save_outlines, path, result),
+            lambda labels=result.labels: [find_contours(labels == own) for own in (1, 2, 3)],
+            turns=1,
+        )
+        size = f"{path.stat().st_size / 1e6:.0f}"
+        print_row(side**2 >> 20, size, f"{ours:.2f}", f"{theirs:.1f}", f"{ours / theirs:.2f}")
+
+
 def _usual_split(found: Picture, apart: int) -> Picture:
     """Split objects as scikit-image's watershed example does."""
     from scipy.ndimage import distance_transform_edt
@@ -187,7 +208,10 @@ def workers(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (folder, objects, nuclei, slide, large, workers)}
+    tables = {
+        table.__name__: table
+        for table in (folder, objects, outlines, nuclei, slide, large, workers)
+    }
     for chosen in sys.argv[1:] or ["folder", "objects", "slide"]:
         with tempfile.TemporaryDirectory() as place:
             tables[chosen](Path(place))

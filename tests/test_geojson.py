@@ -44,6 +44,24 @@ def test_each_piece_is_one_valid_feature_for_any_tiling(tmp_path, monkeypatch, s
         assert outline.area == feature["properties"]["measurements"]["Pixels"]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_joined_outlines_have_the_corners_of_those_traced_whole(tmp_path, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(rng.random(rng.integers(10, 40, 2)), seed % 3 / 2)
+    labels = np.uint8(np.digitize(field, np.quantile(field, [0.1, 0.7])))
+    outlines = []
+    for side in 1024, seed + 1:
+        monkeypatch.setattr(geojson, "TRACED_SIDE", side)
+        write_geojson(path := tmp_path / "a.geojson", labels, NAMES, COLORS)
+        found = [
+            shapely.geometry.shape(one["geometry"])
+            for one in json.loads(path.read_text())["features"]
+        ]
+        assert all(part.exterior.is_ccw for part in shapely.get_parts(found))
+        outlines.append(sorted(one.normalize().wkt for one in found))
+    assert outlines[0] == outlines[1]
+
+
 def test_coordinates_and_properties_are_qupaths(tmp_path):
     labels = np.zeros((5, 6), np.uint8)
     write_geojson(tmp_path / "a.geojson", labels, NAMES, COLORS)

@@ -76,7 +76,7 @@ def _features(labels: Array, classes: dict[int, str], side: int) -> Iterator[str
     for pieces in cut.values():
         from chromaseg.files.joining import join
 
-        yield from (_feature(piece, classes) for piece in join(pieces))
+        yield from (_feature(piece, classes) for piece in join(pieces, side))
 
 
 def _trace_window(
@@ -91,7 +91,7 @@ def _trace_window(
     seams = cut_edges(window, labels.shape, 2)
     features, cut = [], []
     for piece in trace(block, (rows.start, columns.start), seams):
-        if any(part.on_seam for part in piece.parts):
+        if piece.cut:
             cut.append(piece)
         else:
             features.append(_feature(piece, classes))
@@ -99,7 +99,7 @@ def _trace_window(
 
 
 def _feature(piece: "Piece", classes: dict[int, str]) -> str:
-    polygons = ",".join(f"[{','.join([part.shell, *part.holes])}]" for part in piece.parts)
+    polygons = ",".join(f"[{','.join(rings)}]" for rings in piece.parts)
     kind = "Polygon"
     if len(piece.parts) > 1:
         kind, polygons = "MultiPolygon", f"[{polygons}]"

@@ -13,22 +13,15 @@ from chromaseg.jit import Values, kernel
 
 
 @dataclass(slots=True)
-class Part:
-    """A 4-connected region, which is a valid polygon. Rings are GeoJSON text, in (x, y)."""
-
-    shell: str
-    holes: list[str]
-    inside: tuple[float, float]
-    on_seam: bool
-
-
-@dataclass(slots=True)
 class Piece:
-    """An 8-connected region of one label: parts that meet only at corners."""
+    """An 8-connected region of one label. Its parts are 4-connected, and so valid polygons."""
 
     label: int
     pixels: int
-    parts: list[Part]
+    parts: list[list[str]]
+    """The rings of each part as GeoJSON text, shell first."""
+    cut: list[tuple[Values, list[str]]]
+    """Of each further part, which reaches a seam, the corners of its shell and its holes."""
 
 
 @kernel
@@ -68,9 +61,9 @@ def _follow(parts: Values, seen: Values, corners: Values, rings: Values) -> int:
     return count
 
 
-def ring_text(coordinates: list[int]) -> str:
-    """Format x0, y0, x1, y1, … as a GeoJSON ring."""
-    return ("[" + "[%d,%d]," * (len(coordinates) // 2 - 1) + "[%d,%d]]") % tuple(coordinates)
+def ring_text(corners: Values) -> str:
+    """Format rows of (x, y) as a GeoJSON ring."""
+    return ("[" + "[%d,%d]," * (len(corners) - 1) + "[%d,%d]]") % tuple(corners.ravel().tolist())
 
 
 def trace(labels: Values, origin: tuple[int, int], seams: NDArray[np.bool_]) -> Iterator[Piece]:
@@ -91,7 +84,6 @@ def trace(labels: Values, origin: tuple[int, int], seams: NDArray[np.bool_]) -> 
     table = np.stack([piece_of[rows, columns], rings[:count, 0], starts, stops])
     order = np.lexsort(table[1::-1])
     corners = corners[: stops.max(initial=0)] + np.array([origin[1] - 1, origin[0] - 1], np.int32)
-    coordinates = corners.ravel()
     on_seam = set(parts[1:-1, 1:-1][seams].tolist())
     areas = np.bincount(piece_of.ravel()).tolist()
     label_of = np.zeros(len(areas), labels.dtype)
@@ -99,12 +91,11 @@ def trace(labels: Values, origin: tuple[int, int], seams: NDArray[np.bool_]) -> 
 
     # One piece at a time: holding every piece of a noisy block keeps the garbage collector busy.
     for piece, its_rings in groupby(zip(*table[:, order].tolist(), strict=True), itemgetter(0)):
-        found: dict[int, Part] = {}
-        for _, part, start, stop in its_rings:
-            ring = coordinates[2 * start : 2 * stop].tolist()
-            if part in found:
-                found[part].holes.append(ring_text(ring))
+        found = Piece(int(label_of[piece]), areas[piece], [], [])
+        for part, own in groupby(its_rings, itemgetter(1)):
+            shell, *holes = (corners[start:stop] for _, _, start, stop in own)
+            if part in on_seam:
+                found.cut.append((shell.copy(), list(map(ring_text, holes))))
             else:
-                inside = ring[0] + 0.5, ring[1] + 0.5
-                found[part] = Part(ring_text(ring), [], inside, part in on_seam)
-        yield Piece(int(label_of[piece]), areas[piece], list(found.values()))
+                found.parts.append(list(map(ring_text, (shell, *holes))))
+        yield found
