@@ -227,6 +227,17 @@ def test_touching_discs_are_split_and_an_ellipse_is_not(model):
     assert brown.mean_object_area == pytest.approx(brown.area / 4)
 
 
+def test_a_lone_slice_is_a_plane_unless_it_has_a_z_step(model):
+    image = painted(np.where(blobs((120, 130), sigma=2) == 2, 1, 3))
+    model = model.with_cleanup(fill_holes=30, split=4, unit="px")
+    plane, lone = (segment(one, model=model, spacing=0.5) for one in (image, image[None]))
+    np.testing.assert_array_equal(lone.labels[0], plane.labels)
+    pd.testing.assert_frame_equal(
+        measure_objects(lone).drop(columns="frame"), measure_objects(plane)
+    )
+    assert set(measure(segment(image[None], model=model, spacing=(2, 0.5, 0.5))).unit) == {"µm³"}
+
+
 def test_cleanup_matches_scikit_image(model):
     labels = np.pad(np.where(blobs((120, 130), sigma=1.2) == 2, 1, 3), 8, constant_values=3)
     image, brown = painted(labels), labels == 1

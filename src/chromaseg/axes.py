@@ -24,7 +24,9 @@ def letters_for(names: tuple[object, ...]) -> str | None:
     return "".join(letters) if all(letters) and {"Y", "X"} <= set(letters) else None
 
 
-def find_axes(image: Image, array: Array, given: ChannelAxis) -> tuple[int | None, int]:
+def find_axes(
+    image: Image, array: Array, given: ChannelAxis, has_z_step: bool
+) -> tuple[int | None, int]:
     """Return the channel axis of an image's ``array``, and the number of spatial axes."""
     full, letters = tuple(array.shape), (image.axes or "").upper()
     given = image.channel_axis if given == "auto" else given
@@ -45,7 +47,8 @@ def find_axes(image: Image, array: Array, given: ChannelAxis) -> tuple[int | Non
             raise ValueError(
                 f"The axes are {letters}. Transpose the image to put Z before Y and X."
             )
-    count = most if count is None else count
+    if count is None:
+        count = 2 if most == 3 and full[others[-3]] == 1 and not has_z_step else most
     if not min(2, most) <= count <= most:
         shape = tuple(full[index] for index in others)
         raise ValueError(f"spatial_ndim={count} does not suit {shape} pixels. Give 2 or 3.")

@@ -33,6 +33,7 @@ class Image:
     spatial_ndim
         How many trailing axes, channels aside, are space. Earlier axes count frames, which do not
         touch each other. By default up to three axes are space: give 2 for a 2-D time series.
+        A lone slice is a plane, unless ``spacing`` has three sizes.
     axes
         A letter for each axis of ``data``, such as "TZYXC". It settles ``channel_axis`` and
         ``spatial_ndim`` where those are not given.

@@ -227,13 +227,15 @@ def as_pixels(
     full = tuple(source.shape)
     if math.prod(full) == 0:
         raise ValueError(f"The image is empty (shape {full}). Give one with at least one pixel.")
-    axis, spatial_ndim = find_axes(image, source, channel_axis)
+    if spacing is None:
+        spacing = in_micrometres(image.spacing, image.unit)
+    axis, spatial_ndim = find_axes(
+        image, source, channel_axis, spacing is not None and np.size(spacing) == 3
+    )
     shape = tuple(size for index, size in enumerate(full) if index != axis)
     names = None if axis is None else telling(image.channel_names, full[axis])
     rgb = False if image.rgb is None and not_colors(names) else image.rgb
     channels, color = channels_of(source, axis, rgb)
-    if spacing is None:
-        spacing = in_micrometres(image.spacing, image.unit)
     pixels = Pixels(
         source=sliceable(source),
         channel_axis=axis,
