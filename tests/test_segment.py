@@ -366,6 +366,19 @@ def test_noise_in_many_channels_does_not_hide_the_classes_in_a_few(seed):
     assert cost(rows, labels) < 1.005 * KMeans(k, n_init=10, random_state=0).fit(rows).inertia_
 
 
+@pytest.mark.parametrize(
+    ("channels", "k", "noise", "rare"),
+    [(12, 6, 5, 10), (19, 7, 5, 5), (40, 8, 5, 20), (33, 11, 5, 5), (31, 4, 50, 10)],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_among_many_channels_is_found(channels, k, noise, rare, seed):
+    rng = np.random.default_rng(seed)
+    classes = np.r_[[k - 1] * rare, rng.integers(0, k - 1, 200**2 - rare)]
+    rows = rng.normal(rng.uniform(500, 2500, (k, channels))[classes], noise)
+    labels = segment(np.uint16(rows.reshape(200, 200, -1)), k, channel_axis=-1).labels.ravel()
+    assert len(set(zip(classes, labels, strict=True))) == len(set(labels)) == k
+
+
 @pytest.mark.parametrize("seed", [1, 5, 9])
 def test_rare_spots_in_a_dim_channel_get_a_class_when_standardized(seed):
     rng = np.random.default_rng(0)

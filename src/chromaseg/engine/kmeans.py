@@ -10,7 +10,7 @@ from chromaseg.engine.clustering import Clustering, described
 from chromaseg.engine.levels import FEW_FEATURES, levels_of
 from chromaseg.engine.lloyd import MANY_MEANS, descend, nearest
 from chromaseg.engine.reduce import Cloud
-from chromaseg.engine.relocating import NO_SWAPS, all_in_use, swapped
+from chromaseg.engine.relocating import NO_SWAPS, all_in_use, swapped, with_farthest
 from chromaseg.engine.seeding import seed_centers
 from chromaseg.jit import Floats
 from chromaseg.metrics import Metric
@@ -101,6 +101,9 @@ def cluster(
     # How far a level may misjudge two starts against each other.
     doubt = max(2, metric.degree(p)) / 100
     centers = _best(centers, improve(coarse, rough, 30, seeding=True), effort.finalists, 3 * doubt)
+    # In many features most of the cost is noise, so that the seeding seldom draws a rare cluster.
+    if features > 4 and min(starts, k) > 1:
+        centers = np.concatenate([centers, with_farthest(middle, centers[0], metric, p)[None]])
     if rival is not None and len(rival) == k:
         centers = np.concatenate([centers, rival[None]])
     if by_means and k >= MANY_MEANS:

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chromaseg.engine.lloyd import nearest
-from chromaseg.engine.reduce import Cloud, merged, step_for, thinned
+from chromaseg.engine.chance import uniform
+from chromaseg.engine.clustering import described
+from chromaseg.engine.reduce import Cloud, draw, merged, step_for
+from chromaseg.engine.seeding import seed_centers
 from chromaseg.metrics import Metric
 
 # With more features than this, hardly any two points share a cell.
 FEW_FEATURES = 12
+_SEEDING_POINTS = 500
 
 
 class Levels(NamedTuple):
@@ -46,6 +49,21 @@ def _ladder(k: int, degree: float) -> tuple[int, tuple[_Rung, ...]]:
     )
 
 
+def _thinned(cloud: Cloud, k: int, metric: Metric, p: float, count: int) -> Cloud:
+    """Draw a smaller cloud with the same expected costs, in which a rare cluster is not lost.
+
+    Such a cluster is either far from k rough centres, or has one of them to itself.
+    """
+    (points, weights), centers = cloud, np.empty((1, k, len(cloud.points)))
+    seed_centers(
+        cloud.every(len(weights) // _SEEDING_POINTS + 1), centers, metric, p, uniform(0, 1, k, 3)
+    )
+    found, labels, costs = described(cloud, centers[0], metric, p)
+    shares = weights / weights.sum() + weights / (k * found.sizes[labels])
+    chosen, factors = draw(shares + costs / (costs.sum() or 1.0), count)
+    return Cloud(points.take(chosen, axis=1), weights[chosen] * factors)
+
+
 def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Levels:
     """Merge nearby points into their means, and draw from them where that leaves too many."""
     cells, rungs = _ladder(k, metric.degree(p))
@@ -63,7 +81,6 @@ def levels_of(cloud: Cloud, k: int, metric: Metric, p: float, care: int) -> Leve
                     cloud, step / grid, total / detail if detail else math.inf, metric.relative
                 )
         if len(cloud.weights) > most:
-            mean = np.einsum("fn,n->f", *cloud) / total
-            cloud = thinned(cloud, nearest(cloud.points, mean[None], metric, p)[1], int(most) // 2)
+            cloud = _thinned(cloud, k, metric, p, int(most) // 2)
         levels.insert(0, cloud)
     return Levels(*levels)

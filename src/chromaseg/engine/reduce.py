@@ -132,11 +132,3 @@ def draw(importance: Floats, count: int) -> tuple[Indices, Floats]:
     hits = passed.searchsorted(np.arange(0.5, count) * step)
     chosen = hits[np.diff(hits, prepend=-1) > 0]
     return chosen, np.maximum(step / importance[chosen], 1.0)
-
-
-def thinned(cloud: Cloud, costs: Floats, count: int) -> Cloud:
-    """Draw a smaller cloud with the same expected costs. Costly points are the likeliest to stay."""
-    points, weights = cloud
-    apart = costs * weights
-    chosen, factors = draw(weights / weights.sum() + apart / (apart.sum() or 1.0), count)
-    return Cloud(points.take(chosen, axis=1), weights[chosen] * factors)

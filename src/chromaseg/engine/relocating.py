@@ -43,6 +43,15 @@ def swapped(
     return best
 
 
+def with_farthest(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Floats:
+    """Join the two clusters for which that is cheapest, and put the free centre on the farthest point."""
+    (_, sizes, *_), _, costs = described(cloud, centers, metric, p)
+    pair = list(divmod(merging_costs(centers, sizes).argmin(), len(centers)))
+    moved = centers.copy()
+    moved[pair] = centers[pair].mean(axis=0), cloud.points[:, (costs / cloud.weights).argmax()]
+    return moved
+
+
 def all_in_use(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Clustering:
     """Move centres without points to the costliest point, and drop those that cannot be helped."""
     # Centres closer than this differ by rounding alone, as greys do in direction.
