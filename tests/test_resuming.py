@@ -214,8 +214,20 @@ def test_objects_that_an_earlier_release_kept_in_its_records_stay(run, tmp_path)
     record.write_text(f"{first}\n{own.to_json(orient='records', lines=True)}")
     table.unlink()
     (tmp_path / "out/objects.csv").unlink()
-    run()
+    (note,) = run().notes
+    assert "on_edge is empty in objects.csv for 1 image" in note
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out/objects.csv"), expected)
+
+
+def test_a_lost_table_of_objects_is_named_and_made_again(run, tmp_path):
+    expected = (tmp_path / "out/objects.csv").read_bytes()
+    (tmp_path / "out/.chromaseg/images/a.png.csv").write_text("")
+    (tmp_path / "out/objects.csv").unlink()
+    with pytest.raises(ValueError, match=r"Delete the results of a\.png"):
+        run()
+    (tmp_path / "out/a.png.labels.tif").unlink()
+    run()
+    assert (tmp_path / "out/objects.csv").read_bytes() == expected
 
 
 def test_objects_with_other_columns_share_a_table(run, tmp_path):

@@ -298,3 +298,16 @@ def test_only_the_tiles_of_a_region_are_read(monkeypatch, ihc, named):
     table = chromaseg.measure(chromaseg.segment(source, model=whole.model), regions=regions)
     pd.testing.assert_frame_equal(table, chromaseg.measure(whole, regions=regions))
     assert len(reads) == 1
+
+
+def test_saving_labels_decodes_a_large_chunk_once(tmp_path):
+    values, decoded = np.random.default_rng(0).integers(0, 60, (8, 2048, 1024), np.uint8), []
+    model = chromaseg.fit(values[0, :50], 2, value_range=(0, 255))
+    lazy = da.from_array(values, -1).map_blocks(
+        lambda one: decoded.append(one.size) or one, dtype="u1"
+    )
+    result = chromaseg.segment(lazy, model=model, channel_axis=None)
+    decoded.clear()
+    chromaseg.save_labels(tmp_path / "a.tif", result)
+    assert sum(decoded) == values.size
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.tif"), model.predict(values))

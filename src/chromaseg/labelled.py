@@ -1,5 +1,6 @@
 """An image with its labels, from a model or from any other tool, read tile by tile."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -66,7 +67,12 @@ class Labelled:
 
     def labels_in(self, window: Window) -> Values:
         labels = np.empty(shape_of(window), np.uint8)
-        for tile in self.grid(labels.shape):
+        grid, stored = self.grid(labels.shape), self.pixels.chunks[-2:]
+        if math.prod(stored) > math.prod(
+            shape_of(grid[0])[-2:]
+        ):  # Each would decode a whole chunk.
+            grid = tile_grid(labels.shape, max(stored), self.depth)
+        for tile in grid:
             labels[tile] = self.read(absolute(tile, window))[1]
         return labels
 

@@ -18,6 +18,8 @@ class Digest:
         self._units: set[tuple[str, bool | None]] = set()
         self.excluded = 0
         """How many images have exclusions."""
+        self.unmarked = 0
+        """How many images have objects from before there was ``on_edge``."""
         self.stamps = 0
         """A checksum that changes when an image is done again."""
 
@@ -32,6 +34,7 @@ class Digest:
             self._units.add((row["unit"], record.get("volume")))
         _image, _regions, exclusions, *_ = record["stamp"]
         self.excluded += exclusions is not None
+        self.unmarked += bool(record.get("object_columns"))
         self.stamps = zlib.crc32(str(record["stamp"]).encode(), self.stamps)
 
     @property

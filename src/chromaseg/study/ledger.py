@@ -145,4 +145,8 @@ class Ledger:
                 lines = self._path(name).read_bytes().splitlines()[1:]
                 rows = ({"image": name, **json.loads(line)} for line in lines)
                 write_rows(table, ["image", *record["object_columns"]], rows)
+            if not (table.exists() and table.stat().st_size):
+                raise ValueError(
+                    f"{table} is missing or empty. Delete the results of {name}, and run again."
+                )
             yield table

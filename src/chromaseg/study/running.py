@@ -28,6 +28,10 @@ from chromaseg.study.starting import SUMMARIES, TABLES, begin, make_way, resume
 from chromaseg.study.worker import Worker
 
 STAGE = "Segmenting images"
+_UNMARKED = (
+    "on_edge is empty in objects.csv for {} image(s) that an earlier release did. To fill it, run "
+    "again with --overwrite and a copy of model.json."
+)
 _GONE = "It is no longer among the images. Its earlier results are kept, and stand in the tables."
 
 
@@ -104,6 +108,8 @@ def _summarize(
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
     study.notes += (*unit_notes(found.units), *size_notes(study.model, found.spacings))
+    if 0 < found.unmarked < len(ledger.names()):
+        study.notes += (_UNMARKED.format(found.unmarked),)
     reported = [found.stamps, study.flagged, study.failed]
     intact = "report.html" in run["checksums"] and all(
         (study.out / name).exists() for name in run["checksums"]
