@@ -86,3 +86,19 @@ def test_a_slide_is_lazy_and_marked_as_a_preview_when_zoomed_out(viewer, qtbot, 
     widget.segment()
     viewer.window.remove_dock_widget(dock)
     assert not widget.runner.busy
+
+
+def test_a_layer_is_freed_in_the_context_of_its_canvas(viewer, qtbot):
+    from qtpy.QtGui import QOpenGLContext
+
+    viewer.window.add_plugin_dock_widget("napari-chromaseg")
+    canvas, current = viewer.window._qt_viewer.canvas.native, []
+    viewer.layers.events.removed.connect(
+        lambda: current.append(QOpenGLContext.currentContext()), position="first"
+    )
+    layer = viewer.add_image(np.eye(8))
+    qtbot.wait(100)
+    canvas.doneCurrent()
+    viewer.layers.remove(layer)
+    assert canvas.context() is not None
+    assert current == [canvas.context()]

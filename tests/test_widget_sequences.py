@@ -172,10 +172,10 @@ def test_the_layer_follows_its_image_and_an_error_goes_once_it_is_mended(viewer,
     image = viewer.add_image(IMAGE, rgb=True)
     layer = run(widget)
     layer.data[0, 0], image.translate = 2, (5, 7)
-    widget.inputs.pixel_size.value = 2
+    image.data = IMAGE[::-1]
     widget.measure.measure_button.native.click()
-    assert "Change them back" in widget.message.text()
-    widget.inputs.pixel_size.value = 0
+    assert "Change it back" in widget.message.text()
+    image.data = IMAGE
     assert measured(widget) == [599, 601, 600]
     assert (widget.message.text(), layer.translate.tolist()) == ("", [5, 7])
 
@@ -603,3 +603,61 @@ def test_a_refused_clean_up_does_not_stay_in_its_field(viewer, widget):
     widget.refine.min_size.value = 50
     assert widget.refine.min_size.value == 0
     widget.wait()
+
+
+def test_paint_stays_through_a_pixel_size_and_regions(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    layer = run(widget)
+    layer.data[0, 0] = layer.data[-1, 0] = 2
+    widget.inputs.pixel_size.value = 2
+    assert measured(widget, "area") == [4 * 598, 4 * 602, 4 * 600]
+    assert not widget.elsewhere.isVisibleTo(widget.native)
+    widget.inputs.exclude.value = viewer.add_labels(np.uint8(np.indices((30, 60))[0] >= 20))
+    assert "earlier regions" in widget.elsewhere.text()
+    assert measured(widget) == [399, 401, 400]
+    assert not widget.elsewhere.isVisibleTo(widget.native)
+    widget.inputs.exclude.value = None
+    assert measured(widget) == [598, 602, 600]
+    assert widget.layer is layer
+
+
+def test_each_image_keeps_its_layers_and_paint(viewer, widget):
+    first = viewer.add_image(IMAGE, rgb=True, name="a")
+    second = viewer.add_image(IMAGE[:, 10:], rgb=True, name="b")
+    widget.image.value, widget.measure.objects.value = first, True
+    layer = run(widget)
+    assert "b lies over a" in widget.message.text()
+    layer.data[0, 0] = 2
+    for image, expected in [(second, [300, 600, 600]), (first, [599, 601, 600])] * 2:
+        widget.image.value = image
+        assert measured(widget) == expected
+        assert viewer.layers.selection.active.name == f"{image.name} objects"
+    assert widget.layer is layer
+    assert len(viewer.layers) == 6
+    widget.image.value = second
+    measured(widget)
+    widget.classes.merge("cluster 2", "cluster 3")
+    widget.image.value = first
+    assert measured(widget) == [599, 1201]
+    viewer.layers.remove("a objects")
+    assert layer.visible
+
+
+def test_undo_brings_back_the_paint_with_its_model(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget).data[0, 0] = 2
+    widget.k.value = 2
+    run(widget)
+    widget.classes.undo_button.native.click()
+    assert measured(widget) == [599, 601, 600]
+
+
+def test_the_dock_says_that_a_model_has_outlived_its_image(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    viewer.layers.clear()
+    assert not widget.elsewhere.isVisibleTo(widget.native)
+    viewer.add_image(IMAGE[:, 10:], rgb=True)
+    assert "The model is kept" in widget.elsewhere.text()
+    assert measured(widget) == [300, 600, 600]
+    assert not widget.elsewhere.isVisibleTo(widget.native)

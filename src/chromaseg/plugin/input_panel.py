@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.plugin.parts import Fold, choice, column, form, offer
-from chromaseg.plugin.regions import Selection, selection_of
+from chromaseg.plugin.regions import Selection, selection_of, state_of
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
 from chromaseg.plugin.tables import ROW_HEIGHT
@@ -248,6 +248,14 @@ class InputPanel:
         source = source_of(given.source.layers, given.source.stack, **given.sizes)
         selection = selection_of(source, *given.selection.layers)
         return Input(source, self._marked(selection), given.sizes)
+
+    def has_regions_of(self, given: Input) -> bool:
+        """Whether the regions that are chosen now are those of an earlier choice."""
+        try:
+            state = state_of(given.source, self.include.value, self.exclude.value)
+        except ValueError:
+            return False
+        return bool(self._marked(Selection(state=state)).state == given.selection.state)
 
     def _marked(self, selection: Selection) -> Selection:
         return replace(selection, state=(selection.state, self._lazy_strokes))

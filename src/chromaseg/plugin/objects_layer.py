@@ -1,6 +1,7 @@
 """The layer that shows the objects which were measured."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 from napari.layers import Labels
@@ -8,7 +9,7 @@ from napari.layers import Labels
 from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Values
 from chromaseg.plugin.input_panel import InputPanel
-from chromaseg.plugin.output import move, object_features, refill, set_alone
+from chromaseg.plugin.output import covering_note, move, object_features, refill, set_alone
 from chromaseg.plugin.run import Run
 from chromaseg.plugin.source import Layer
 from chromaseg.plugin.workspace import Workspace
@@ -23,16 +24,24 @@ class ObjectsLayer:
 
     def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
         self.workspace, self.inputs = workspace, inputs
-        self._made: tuple[Layer, Any] | None = None
+        self._made: WeakKeyDictionary[Layer, Any] = WeakKeyDictionary()
+        workspace.viewer.layers.events.removed.connect(self._removed)
 
     def _own(self, run: Run) -> Layer | None:
         """Return the layer of this image's earlier objects, unless the user has made it their own."""
-        if self._made is None:
-            return None
-        layer, marks = self._made
         chosen = self.inputs.include.value, self.inputs.exclude.value
-        free = layer in self.workspace.viewer.layers and layer not in chosen
-        return layer if free and marks == _marks(layer, run) else None
+        for layer in reversed(self.workspace.viewer.layers):
+            if (
+                layer in self._made
+                and layer not in chosen
+                and self._made[layer] == _marks(layer, run)
+            ):
+                return layer
+        return None
+
+    def _removed(self, event: Any) -> None:
+        if event.value in self._made and self.workspace.layer is not None:
+            self.workspace.layer.visible = True
 
     def show(self, run: Run, image: Values, table: pd.DataFrame) -> None:
         workspace, source = self.workspace, run.given.source
@@ -41,7 +50,7 @@ class ObjectsLayer:
         if (layer := self._own(run)) is not None and refill(layer, [data]):
             set_alone(layer, features=features)
             move(layer, source)
-            layers.move(layers.index(layer), len(layers))
+            layers.selection.active = layer
         else:
             if layer is not None:
                 layers.remove(layer)
@@ -49,11 +58,13 @@ class ObjectsLayer:
             layer = Labels(data, name=name, features=features, **source.placement())
             workspace.viewer.add_layer(layer)
         layer.editable = False
-        self._made = layer, _marks(layer, run)
+        self._made[layer] = _marks(layer, run)
         if workspace.layer is not None:
             workspace.layer.visible = False
-            advice = f"To correct an object, paint on {workspace.layer.name} and measure again."
-            workspace.said.emit(advice, False)
+            advice = (
+                f"To correct an object, show {workspace.layer.name}, paint on it and measure again."
+            )
+            workspace.said.emit(" ".join([*covering_note(workspace.viewer, source), advice]), False)
 
     def hide(self) -> None:
         """Show the classes again."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from napari.experimental import unlink_layers
-from napari.layers import Labels
+from napari.layers import Image, Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
 from chromaseg.classes import distinct_color, rgb_of
@@ -113,6 +113,20 @@ def insert(viewer: Any, layer: Layer, source: Source) -> None:
         return
     layers.insert(max(layers.index(active), layers.index(source.layers[-1]) + 1), layer)
     layers.selection.active = active
+
+
+def covering_note(viewer: Any, source: Source) -> list[str]:
+    """Return a note if another image hides this one, so that its labels seem to be the other's."""
+    low, high = source.layer.extent.world[:, -2:]
+    for other in list(viewer.layers)[: viewer.layers.index(source.layer) : -1]:
+        opaque = (
+            other.visible and other.opacity == 1 and other.blending not in ("additive", "minimum")
+        )
+        if isinstance(other, Image) and opaque and other not in source.layers:
+            start, end = other.extent.world[:, -2:]
+            if (start < high).all() and (low < end).all():
+                return [f"{other.name} lies over {source.layer.name}: hide it to see this result."]
+    return []
 
 
 def refill(layer: Layer, levels: list[Array]) -> bool:

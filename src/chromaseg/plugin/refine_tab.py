@@ -120,7 +120,7 @@ class RefineTab:
         if not run or not self.plot.isVisible():
             return
         ink = get_theme(self.workspace.viewer.theme).text.as_hex()
-        wanted = self.kind.value, ink, run.result.model, run.given.state
+        wanted = self.kind.value, ink, run.result.model, run.given.arrays, run.given.selection.state
         if wanted == self._plotted:
             self.workspace.runner.cancel("plot")
         else:

@@ -157,6 +157,11 @@ def _state(layer: Layer | None, source: Source) -> Any:
     return id(layer.data), fingerprint(levels_of(layer)[0]), _onto(layer, source).tobytes()
 
 
+def state_of(source: Source, include: Layer | None, exclude: Layer | None) -> Any:
+    """Return the `Selection.state` of these layers."""
+    return _state(include, source), _state(exclude, source)
+
+
 def selection_of(
     source: Source, include: Layer | None = None, exclude: Layer | None = None
 ) -> Selection:
@@ -183,9 +188,7 @@ def selection_of(
         elif holes != []:
             excluded = PolygonMask(shape, holes) if holes else labels_on(exclude, source)
             mask = Windowed(shape, np.dtype(bool), partial(_neither, mask, excluded))
-    return Selection(
-        mask, regions, (include, exclude), (_state(include, source), _state(exclude, source))
-    )
+    return Selection(mask, regions, (include, exclude), state_of(source, include, exclude))
 
 
 def layer_regions(

@@ -35,11 +35,11 @@ class Input(NamedTuple):
         return as_pixels(self.source.image(), mask=self.selection.mask, value_range=value_range)
 
     @property
-    def state(self) -> Any:
-        """Equal for choices that differ at most in their pixel size."""
+    def arrays(self) -> Any:
+        """Equal for choices that differ at most in their regions and pixel size."""
         source = self.source
         arrays = [id(levels[0]) for levels in source.arrays]
-        return arrays, source.channel_axis, source.template.spatial_ndim, self.selection.state
+        return arrays, source.channel_axis, source.template.spatial_ndim
 
     def fingerprint(self) -> Fingerprint:
         return fingerprint(*(levels[0] for levels in self.source.arrays))
@@ -63,13 +63,17 @@ class Run:
     """Of the data that the paint was taken from."""
     image_print: Fingerprint | None = None
 
+    def has_image(self, given: Input) -> bool:
+        """Whether it was made from this very image."""
+        return self.given.arrays == given.arrays and self.image_print in (None, given.fingerprint())
+
     def stands_for(self, given: Input, sized: bool = True) -> bool:
-        """Whether it was made from these very pixels and, if ``sized``, with this pixel size."""
+        """Whether it also had these regions and, if ``sized``, this pixel size."""
         own = self.given
         return (
-            own.state == given.state
+            own.selection.state == given.selection.state
             and (not sized or own.source.template.spacing == given.source.template.spacing)
-            and self.image_print in (None, given.fingerprint())
+            and self.has_image(given)
         )
 
     @property
@@ -83,11 +87,15 @@ class Run:
         if result.labels is self.result.labels:
             return replace(self, result=result)
         run = replace(new_run(self.given, self.origin, result), image_print=self.image_print)
+        return self.carried_to(run, painted)
+
+    def carried_to(self, run: "Run", painted: Bytes | None) -> "Run":
+        """Return another run of these clusters, with the paint that ``painted`` has on this one."""
         if painted is None or [level.shape for level in run.levels] != [painted.shape]:
             return run
         labels = label_levels(self.given.source, self.result)[0]
         paint = paint_in(class_labels(painted), labels, self.paint, self.result.model)
-        levels = [painted_over(run.levels[0], paint, result.model)]
+        levels = [painted_over(run.levels[0], paint, run.result.model)]
         return replace(run, levels=levels, paint=paint, replaced_print=fingerprint(painted))
 
     def class_rows(self) -> list[Row]:

@@ -111,6 +111,7 @@ class SegmentTab:
 
     def _input_changed(self, resized: bool) -> None:
         """A size changes no cluster, but the unit of clean-up: it takes effect without a refit."""
+        self.workspace.asked.emit()
         if resized and self.workspace.shows(self.inputs.layer):
             attempt(self.workspace, self._resize)
         else:

@@ -25,6 +25,9 @@ from chromaseg.study.inputs import Opener, find_inputs
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.running import Study, segment_files
 
+_NOT_DRAWN = (
+    "The layers under Include and Exclude were not used. A folder takes its regions from files."
+)
 # A cancelled run finishes the images that it has begun, and the next one must wait for that.
 _WRITING = threading.Lock()
 _LISTED = 20
@@ -224,7 +227,14 @@ class StudyTab:
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
         flagged = _listed("Flagged", {name: " ".join(own) for name, own in study.flagged.items()})
-        lines = counts, *study.notes, *_listed("Skipped", study.failed), *flagged
+        drawn = self.inputs.include.value is not None or self.inputs.exclude.value is not None
+        lines = (
+            counts,
+            *[_NOT_DRAWN] * drawn,
+            *study.notes,
+            *_listed("Skipped", study.failed),
+            *flagged,
+        )
         self.outcome.setText("\n".join(lines))
         self.workspace.said.emit(f"{counts} The results are in {study.out}.", bool(study.failed))
 

@@ -8,7 +8,7 @@ import napari
 import numpy as np
 from magicgui.widgets import Container, PushButton, Widget
 from qtpy.QtCore import QCoreApplication, QTimer
-from qtpy.QtWidgets import QProgressBar, QTabWidget
+from qtpy.QtWidgets import QOpenGLWidget, QProgressBar, QTabWidget  # type: ignore[attr-defined]
 
 from chromaseg.measurements.overview import overview_of
 from chromaseg.measurements.subject import subject_of
@@ -32,6 +32,11 @@ _RECOUNT_DELAY_MS = 150
 _ELSEWHERE = (
     "The classes below are still those of {}. Apply, on the Study tab, takes them to this image."
 )
+_OTHER_REGIONS = (
+    "The shares below are still those of the earlier regions. Measure brings them up to date, and "
+    "Segment fits anew."
+)
+_KEPT = "The model is kept. Apply, on the Study tab, takes it to this image; Segment replaces it."
 _TAKEN_UP = (
     "The model of {} is ready to be applied again, without any painting. Enter the regions and "
     "pixel size again if it had them."
@@ -114,7 +119,7 @@ class SegmentationWidget(Container[Widget]):
         workspace.said.connect(self._say)
         workspace.asked.connect(self._clear_error)
         workspace.changed.connect(self._follow_layer)
-        for signal in workspace.changed, inputs.changed, inputs.redrawn:
+        for signal in workspace.changed, inputs.changed, inputs.redrawn, inputs.refreshed:
             signal.connect(self._say_whose)
         self.tabs.currentChanged.connect(self.refine.draw)
         events = napari_viewer.layers.events
@@ -123,6 +128,7 @@ class SegmentationWidget(Container[Widget]):
         self._recount.setSingleShot(True)
         self._recount.timeout.connect(workspace.follow_painting)
         self._links = [
+            (events.removing, self._claim_canvas),
             (events.removed, self._removed),
             (events.inserted, self._inserted),
             (events.moved, self._refresh),
@@ -183,10 +189,16 @@ class SegmentationWidget(Container[Widget]):
             )
 
     def _say_whose(self) -> None:
-        """Keep the classes of one image from being taken for those of another."""
-        run = self.workspace.run
-        self.elsewhere.setText(_ELSEWHERE.format(run.given.source.layer.name) if run else "")
-        self.elsewhere.setVisible(run is not None and not self.workspace.shows(self.inputs.layer))
+        """Keep the classes of one image or region from being taken for those of another."""
+        workspace, image, note = self.workspace, self.inputs.layer, ""
+        if not (run := workspace.run):
+            note = _KEPT if workspace.model and image is not None else ""
+        elif not workspace.shows(image):
+            note = _ELSEWHERE.format(run.given.source.layer.name)
+        elif not self.inputs.has_regions_of(run.given):
+            note = _OTHER_REGIONS
+        self.elsewhere.setText(note)
+        self.elsewhere.setVisible(bool(note))
 
     def _take_up(self) -> None:
         """Take the model of the topmost result that an earlier dock has left."""
@@ -199,6 +211,14 @@ class SegmentationWidget(Container[Widget]):
                 self.workspace.adopt(None, model, Origin(elsewhere=True))
                 self._say(_TAKEN_UP.format(layer.name), False)
                 return
+
+    def _claim_canvas(self) -> None:
+        """napari frees a layer in whichever OpenGL context is current. In another, it can crash later."""
+        window = self.native
+        while parent := window.parentWidget():
+            window = parent
+        for canvas in window.findChildren(QOpenGLWidget):
+            canvas.makeCurrent()
 
     def _removed(self, event: Any) -> None:
         self.workspace.forget(event.value)

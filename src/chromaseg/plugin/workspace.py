@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from psygnal import Signal
 
-from chromaseg.fingerprints import Fingerprint, fingerprint
+from chromaseg.fingerprints import Fingerprint
 from chromaseg.image import ValueRange
 from chromaseg.measurements.overview import Overview, overview_of
 from chromaseg.measurements.subject import Row, Subject, subject_of
@@ -14,6 +15,7 @@ from chromaseg.model import Model
 from chromaseg.plugin.output import (
     Colors,
     colormap,
+    covering_note,
     features,
     insert,
     move,
@@ -32,6 +34,7 @@ from chromaseg.plugin.run import (
 )
 from chromaseg.plugin.runner import Runner
 from chromaseg.plugin.scripting import Origin
+from chromaseg.plugin.shown import Shown
 from chromaseg.plugin.source import Layer, Source, levels_of
 from chromaseg.result import Result, applied
 from chromaseg.scores import scores_from
@@ -61,6 +64,8 @@ class Workspace:
         self.layer: Layer | None = None
         self.colors: Colors = "distinct"
         self.history: list[Model] = []
+        self._left: list[Shown] = []
+        """The earlier runs whose layers are still there."""
         self._replaced: Run | None = None
         """The last run with work in its model that another model has taken the place of."""
         self.entered_range: Callable[[], ValueRange | None] = lambda: None
@@ -102,7 +107,19 @@ class Workspace:
             pixels = model.check(given.pixels(origin.value_range))
             return new_run(given, origin, applied(model, pixels, origin.value_range))
 
-        self._start(given.source, work, not self.model or model.points is not self.model.points)
+        replacing = not self.model or model.points is not self.model.points
+        self._start(given.source, self._with_paint(given, model, work), replacing)
+
+    def _last_shown(self, source: Source, model: Model) -> Shown | None:
+        latest_first = filter(None, [self._shown, *reversed(self._left)])
+        return next((one for one in latest_first if one.is_of(source, model)), None)
+
+    def _with_paint(self, given: Input, model: Model, work: Callable[[], Run]) -> Callable[[], Run]:
+        """Give new labels what was last painted on their image under the same clusters."""
+        last = self._last_shown(given.source, model)
+        if last and (painted := last.to_carry()) is not None and last.run.has_image(given):
+            return lambda: last.run.carried_to(work(), painted)
+        return work
 
     def adopt(self, given: Callable[[], Input] | None, model: Model, origin: Origin) -> None:
         """Take a model from elsewhere, and show it on an image. It is kept even if that fails."""
@@ -126,9 +143,7 @@ class Workspace:
             self.history.append(self.current_model())
         self.model = model
         self.changed.emit()
-
-        # Paint that the present classes hide, as after a merge, may show again under the next.
-        painted = self._painting(anyway=run.paint is not None and self.layer is not None)
+        painted = shown.to_carry() if (shown := self._shown) else None
         self._start(run.given.source, lambda: run.edited(run.result.with_model(model), painted))
 
     def later(self, step: Callable[[], None]) -> None:
@@ -148,15 +163,14 @@ class Workspace:
                 move(self.layer, given.source)
             self.follow_painting()
             return True
-        if self.painted:
-            raise ValueError(
-                "The image, regions or pixel size have changed since you painted on the labels. "
-                "Change them back, or segment again."
-            )
         origin = self.origin
         if not run or run.given.source.layer is not given.source.layer:
             self.apply(given, model, Origin(file=origin.file, elsewhere=True))
             return False
+        if self.painted and not run.has_image(given):
+            raise ValueError(
+                "The image has changed since you painted on its labels. Change it back, or segment again."
+            )
         # A model that was made on this image has its pixel size.
         spacing = given.source.template.spacing
         if (origin.options or origin.strokes) and spacing != model.spacing:
@@ -176,7 +190,9 @@ class Workspace:
             self.edit(self.history[-1], undoing=True)
         elif run := self.earlier:
             # Its file may have been saved over since.
-            self.make(run.given, replace(run.origin, file=None), lambda: run.result)
+            work = partial(new_run, run.given, replace(run.origin, file=None), run.result)
+            work_on_paint = self._with_paint(run.given, run.result.model, work)
+            self._start(run.given.source, work_on_paint, replacing=True)
 
     def cancel(self) -> None:
         """Stop all work, and go back to the model that the layer shows."""
@@ -233,31 +249,31 @@ class Workspace:
             self.follow_painting()
         if self.shows(layer):
             self._drop_run()
+        self._left = [
+            one for one in self._left if layer not in (one.layer, *one.run.given.source.layers)
+        ]
 
     def _drop_run(self) -> None:
+        self._left += filter(None, [self._shown])
         self.run, self.layer, self.history = None, None, []
         self.changed.emit()
 
     @property
+    def _shown(self) -> Shown | None:
+        return Shown(self.run, self.layer) if self.run and self.layer is not None else None
+
+    @property
     def shown_print(self) -> Fingerprint | None:
-        return None if self.layer is None else fingerprint(levels_of(self.layer)[0])
+        return shown.layer_print if (shown := self._shown) else None
 
     @property
     def painted(self) -> bool:
         """Whether the user has changed the current layer."""
-        if self.run is None or self.layer is None:
-            return False
-        return (
-            levels_of(self.layer)[0] is not self.run.levels[0]
-            or self.shown_print != self.run.unpainted_print
-        )
-
-    def _painting(self, anyway: bool = False) -> Array | None:
-        return levels_of(self.layer)[0].copy() if anyway or self.painted else None
+        return shown.painted if (shown := self._shown) else False
 
     def subject(self, by_region: bool = True) -> Callable[[], Subject]:
         """Return how to get what the layer shows, painting included, for a worker to measure."""
-        run, painted = self.current(), self._painting()
+        run, painted = self.current(), levels_of(self.layer)[0].copy() if self.painted else None
         result, regions = run.result, run.given.selection.regions if by_region else None
         if painted is None:
             return lambda: subject_of(result, regions=regions)
@@ -312,15 +328,16 @@ class Workspace:
             else:
                 self.history = [replace(one, spacing=model.spacing) for one in self.history]
         if not before or run.result is not before.result:
-            if not before or run.levels is not before.levels:
-                self._place(run)
-            elif self.layer is not None:
-                restyle(self.layer, run.given.source, model, self.colors)
             if not before or model.points is not before.result.model.points:
                 if not (self._replaced and self._replaced.result is run.result):
                     self._set_aside()
                 self.history = []
-            self.said.emit(" ".join([*run.result.notes, description_of(run)]), False)
+            if not before or run.levels is not before.levels:
+                self._place(run)
+            elif self.layer is not None:
+                restyle(self.layer, run.given.source, model, self.colors)
+            covered = covering_note(self.viewer, run.given.source)
+            self.said.emit(" ".join([*covered, *run.result.notes, description_of(run)]), False)
         self.run, self.model, self.origin = run, model, run.origin
         if run.overview:
             self._show_areas()
@@ -333,7 +350,7 @@ class Workspace:
         self.changed.emit()
 
     def _set_aside(self) -> None:
-        if self.run and (self.history or self.origin.elsewhere):
+        if self.run and (self.history or self.origin.elsewhere or self.painted):
             self._replaced = self.run
 
     def _show_areas(self) -> None:
@@ -341,20 +358,17 @@ class Workspace:
             self.layer.features = features(self.current().result.model, self.current().class_rows())
 
     def _place(self, run: Run) -> None:
-        """Update the widget's own layer if it is untouched and on the same image, or add one."""
-        before, layer, source, model = self.run, self.layer, run.given.source, run.result.model
-        ours = (
-            before
-            and layer is not None
-            and before.given.source.layer is source.layer
-            and (not self.painted or self.shown_print == run.replaced_print)
-            and layer not in run.needs
-        )
-        if ours and refill(layer, run.levels):
+        """Update the widget's own layer on the same image if nothing is lost by that, or add one."""
+        source, model, shown = run.given.source, run.result.model, self._shown
+        mine = filter(None, [shown, self._last_shown(source, model)])
+        layer = next((one.layer for one in mine if one.yields_to(run)), None)
+        self._left = [one for one in (*self._left, shown) if one and one.layer is not layer]
+        if layer is not None and refill(layer, run.levels):
+            self.layer = layer
             restyle(layer, source, model, self.colors)
             move(layer, source)
             return
         self.layer = new_layer(source, run.levels, model, self.colors)
-        if ours:
+        if layer is not None:
             self.viewer.layers.remove(layer)
         insert(self.viewer, self.layer, source)

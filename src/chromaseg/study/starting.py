@@ -53,7 +53,10 @@ def resume(
     other = [name for name, value in settings.items() if earlier.get(name) != value]
     moved = all(name in _PATHS and earlier[name] and settings[name] for name in other)
     if other and not (moved and _knows(ledger, inputs, opener)):
-        listed = ", ".join(f"{name}: {shorten(str(earlier.get(name)), 120)}" for name in other)
+        told = earlier | (
+            {"model": "other clusters, classes or clean-up"} if earlier["model"] else {}
+        )
+        listed = ", ".join(f"{name}: {shorten(str(told.get(name)), 120)}" for name in other)
         raise ValueError(
             f"{out} holds a run with different settings ({listed}). Resume it with the same ones. "
             f"{OVERWRITE}"
