@@ -605,15 +605,16 @@ def test_a_refused_clean_up_does_not_stay_in_its_field(viewer, widget):
     widget.wait()
 
 
-def test_paint_stays_through_a_pixel_size_and_regions(viewer, widget):
+def test_paint_stays_through_a_pixel_size_and_regions(viewer, widget, qtbot):
     viewer.add_image(IMAGE, rgb=True)
     layer = run(widget)
-    layer.data[0, 0] = layer.data[-1, 0] = 2
+    layer.data[0, 0] = 2
     widget.inputs.pixel_size.value = 2
+    layer.data[-1, 0] = 2  # While the labels are being made.
     assert measured(widget, "area") == [4 * 598, 4 * 602, 4 * 600]
     assert not widget.elsewhere.isVisibleTo(widget.native)
     widget.inputs.exclude.value = viewer.add_labels(np.uint8(np.indices((30, 60))[0] >= 20))
-    assert "earlier regions" in widget.elsewhere.text()
+    qtbot.waitUntil(lambda: "earlier regions" in widget.elsewhere.text())
     assert measured(widget) == [399, 401, 400]
     assert not widget.elsewhere.isVisibleTo(widget.native)
     widget.inputs.exclude.value = None
@@ -632,6 +633,7 @@ def test_each_image_keeps_its_layers_and_paint(viewer, widget):
         widget.image.value = image
         assert measured(widget) == expected
         assert viewer.layers.selection.active.name == f"{image.name} objects"
+        assert sum(one.visible for one in viewer.layers if "objects" in one.name) == 1
     assert widget.layer is layer
     assert len(viewer.layers) == 6
     widget.image.value = second
@@ -639,17 +641,48 @@ def test_each_image_keeps_its_layers_and_paint(viewer, widget):
     widget.classes.merge("cluster 2", "cluster 3")
     widget.image.value = first
     assert measured(widget) == [599, 1201]
+    viewer.layers.remove("b objects")
+    assert not layer.visible
     viewer.layers.remove("a objects")
     assert layer.visible
 
 
+def test_a_layer_that_was_renamed_and_left_is_not_reused(viewer, widget):
+    first = viewer.add_image(IMAGE, rgb=True)
+    layer = run(widget)
+    widget.image.value, layer.name = viewer.add_image(IMAGE[:, 10:], rgb=True), "to keep"
+    measured(widget)
+    widget.classes.merge("cluster 2", "cluster 3")
+    widget.image.value = first
+    assert measured(widget) == [600, 1200]
+    assert layer.data.max() == 3
+
+
+def test_channels_keep_their_order_through_a_visit_to_another_image(viewer, widget):
+    channels = viewer.add_image(IMAGE, channel_axis=-1)
+    widget.image.value = channels[0]
+    run(widget)
+    viewer.layers.move(0, 3)
+    widget.image.value = viewer.add_image(IMAGE[:20], channel_axis=-1)[0]
+    assert measured(widget) == [400, 400, 400]
+    widget.image.value = channels[0]
+    assert measured(widget) == [600, 600, 600]
+
+
 def test_undo_brings_back_the_paint_with_its_model(viewer, widget):
     viewer.add_image(IMAGE, rgb=True)
-    run(widget).data[0, 0] = 2
+    layer = run(widget)
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
     widget.k.value = 2
-    run(widget)
-    widget.classes.undo_button.native.click()
-    assert measured(widget) == [599, 601, 600]
+    for label, expected in (2, [599, 601, 600]), (1, [600, 600, 600]):
+        layer.data[0, 0] = label
+        run(widget)
+        widget.classes.undo_button.native.click()
+        assert measured(widget) == expected
+        assert list(viewer.layers)[1:] == [layer]
+        widget.classes.rename("cluster 2" if label == 2 else "cluster 3", f"class {label}")
+        widget.wait()
 
 
 def test_the_dock_says_that_a_model_has_outlived_its_image(viewer, widget):

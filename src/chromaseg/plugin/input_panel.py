@@ -1,5 +1,6 @@
 """The top of the dock: which image, which of its channels, and which part of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -230,15 +231,15 @@ class InputPanel:
         entered = self._entered.get(layer.unique_id, ("auto", 0, 0))
         return Input(source_of(layer, *entered), self._marked(Selection()), {})
 
-    def given(self, like: Input | None = None) -> Input:
+    def given(self, earlier: Sequence[Input] = ()) -> Input:
         """Return what is chosen now. Channels that an earlier choice had keep their order."""
         layers = [] if self.layer is None else [self.layer]
         if len(self.channels.choices) > 1 and not isinstance(self.stack.value, int):
             layers = [layer for layer in self.channels.choices if layer in self.channels.value]
             if not layers:
                 raise ValueError("Choose at least one of the channels.")
-        if like and set(layers) == set(like.source.layers):
-            layers = list(like.source.layers)
+        orders = (list(one.source.layers) for one in earlier)
+        layers = next((order for order in orders if set(order) == set(layers)), layers)
         source = source_of(in_file_order(layers), self.stack.value, **self.sizes())
         selection = selection_of(source, self.include.value, self.exclude.value)
         return Input(source, self._marked(selection), self.sizes())

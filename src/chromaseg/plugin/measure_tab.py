@@ -177,9 +177,7 @@ class MeasureTab:
         def step() -> None:
             if self.inputs.layer is not image:
                 raise ValueError("Nothing was measured or saved, because another image was chosen.")
-            if workspace.catch_up(
-                self.inputs.given(workspace.run.given if workspace.run else None)
-            ):
+            if workspace.catch_up(self.inputs.given(workspace.choices)):
                 then()
             else:
                 workspace.later(step)

@@ -1,7 +1,6 @@
 """The layer that shows the objects which were measured."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pandas as pd
 from napari.layers import Labels
@@ -9,14 +8,21 @@ from napari.layers import Labels
 from chromaseg.fingerprints import fingerprint
 from chromaseg.jit import Values
 from chromaseg.plugin.input_panel import InputPanel
-from chromaseg.plugin.output import covering_note, move, object_features, refill, set_alone
+from chromaseg.plugin.output import (
+    bring_forward,
+    covering_note,
+    move,
+    object_features,
+    refill,
+    set_alone,
+)
 from chromaseg.plugin.run import Run
 from chromaseg.plugin.source import Layer
 from chromaseg.plugin.workspace import Workspace
 
 
-def _marks(objects: Layer, run: Run) -> Any:
-    return objects.name, fingerprint(objects.data), run.given.source.layer.unique_id
+def _marks(objects: Layer) -> Any:
+    return objects.name, fingerprint(objects.data)
 
 
 class ObjectsLayer:
@@ -24,33 +30,34 @@ class ObjectsLayer:
 
     def __init__(self, workspace: Workspace, inputs: InputPanel) -> None:
         self.workspace, self.inputs = workspace, inputs
-        self._made: WeakKeyDictionary[Layer, Any] = WeakKeyDictionary()
+        self._made: dict[Any, tuple[Layer, Any]] = {}
+        """For each image, its layer of objects as that was made."""
+        self._in_place: tuple[Any, Layer | None] = None, None
+        """The image whose objects are shown, and the classes that they hide."""
         workspace.viewer.layers.events.removed.connect(self._removed)
 
-    def _own(self, run: Run) -> Layer | None:
-        """Return the layer of this image's earlier objects, unless the user has made it their own."""
-        chosen = self.inputs.include.value, self.inputs.exclude.value
-        for layer in reversed(self.workspace.viewer.layers):
-            if (
-                layer in self._made
-                and layer not in chosen
-                and self._made[layer] == _marks(layer, run)
-            ):
-                return layer
-        return None
+    def _own(self, image: Any) -> Layer | None:
+        """Return the layer of an image's objects, unless the user has made it their own."""
+        layer, marks = self._made.get(image, (None, None))
+        chosen = None, self.inputs.include.value, self.inputs.exclude.value
+        return layer if layer not in chosen and marks == _marks(layer) else None
 
     def _removed(self, event: Any) -> None:
-        if event.value in self._made and self.workspace.layer is not None:
-            self.workspace.layer.visible = True
+        image, classes = self._in_place
+        if event.value is classes:
+            self._in_place = image, None
+        elif event.value is self._own(image):
+            self.hide()
+        self._made = {key: made for key, made in self._made.items() if made[0] is not event.value}
 
     def show(self, run: Run, image: Values, table: pd.DataFrame) -> None:
         workspace, source = self.workspace, run.given.source
-        layers = workspace.viewer.layers
+        layers, key = workspace.viewer.layers, source.layer.unique_id
         data, features = source.to_layer(image), object_features(table, int(image.max()))
-        if (layer := self._own(run)) is not None and refill(layer, [data]):
+        if (layer := self._own(key)) is not None and refill(layer, [data]):
             set_alone(layer, features=features)
             move(layer, source)
-            layers.selection.active = layer
+            bring_forward(workspace.viewer, layer)
         else:
             if layer is not None:
                 layers.remove(layer)
@@ -58,7 +65,7 @@ class ObjectsLayer:
             layer = Labels(data, name=name, features=features, **source.placement())
             workspace.viewer.add_layer(layer)
         layer.editable = False
-        self._made[layer] = _marks(layer, run)
+        self._made[key], self._in_place = (layer, _marks(layer)), (key, workspace.layer)
         if workspace.layer is not None:
             workspace.layer.visible = False
             advice = (
@@ -68,8 +75,8 @@ class ObjectsLayer:
 
     def hide(self) -> None:
         """Show the classes again."""
-        workspace = self.workspace
-        if workspace.run and (stale := self._own(workspace.run)) is not None:
+        (image, classes), self._in_place = self._in_place, (None, None)
+        if (stale := self._own(image)) is not None:
             stale.visible = False
-            if workspace.layer is not None:
-                workspace.layer.visible = True
+            if classes is not None:
+                classes.visible = True

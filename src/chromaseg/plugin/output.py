@@ -99,10 +99,14 @@ def layer_options(source: Source, model: Model, colors: Colors) -> dict[str, Any
     }
 
 
+def layer_name(source: Source) -> str:
+    return f"{source.layer.name} classes"
+
+
 def new_layer(source: Source, levels: list[Array], model: Model, colors: Colors) -> Labels:
     data = levels if len(levels) > 1 else levels[0]
     options = layer_options(source, model, colors) | source.placement()
-    return Labels(data, multiscale=len(levels) > 1, name=f"{source.layer.name} classes", **options)
+    return Labels(data, multiscale=len(levels) > 1, name=layer_name(source), **options)
 
 
 def insert(viewer: Any, layer: Layer, source: Source) -> None:
@@ -115,8 +119,15 @@ def insert(viewer: Any, layer: Layer, source: Source) -> None:
     layers.selection.active = active
 
 
+def bring_forward(viewer: Any, layer: Layer) -> None:
+    viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
+    viewer.layers.selection.active = layer
+
+
 def covering_note(viewer: Any, source: Source) -> list[str]:
     """Return a note if another image hides this one, so that its labels seem to be the other's."""
+    if viewer.canvas.grid.enabled:
+        return []
     low, high = source.layer.extent.world[:, -2:]
     for other in list(viewer.layers)[: viewer.layers.index(source.layer) : -1]:
         opaque = (

@@ -82,16 +82,16 @@ class Run:
         layers = *self.given.selection.layers, *self.origin.strokes
         return [layer for layer in layers if layer is not None]
 
-    def edited(self, result: Result, painted: Bytes | None) -> "Run":
-        """Return the run with other classes or clean-up. ``painted`` is its layer's data, if so."""
+    def edited(self, model: Model) -> "Run":
+        """Return the run with other classes or clean-up."""
+        result = self.result.with_model(model)
         if result.labels is self.result.labels:
             return replace(self, result=result)
-        run = replace(new_run(self.given, self.origin, result), image_print=self.image_print)
-        return self.carried_to(run, painted)
+        return replace(new_run(self.given, self.origin, result), image_print=self.image_print)
 
-    def carried_to(self, run: "Run", painted: Bytes | None) -> "Run":
+    def carried_to(self, run: "Run", painted: Bytes) -> "Run":
         """Return another run of these clusters, with the paint that ``painted`` has on this one."""
-        if painted is None or [level.shape for level in run.levels] != [painted.shape]:
+        if run.levels is self.levels or [level.shape for level in run.levels] != [painted.shape]:
             return run
         labels = label_levels(self.given.source, self.result)[0]
         paint = paint_in(class_labels(painted), labels, self.paint, self.result.model)

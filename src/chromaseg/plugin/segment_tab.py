@@ -121,7 +121,7 @@ class SegmentTab:
         workspace = self.workspace
         if self.waiting or not workspace.shows(self.inputs.layer):
             return
-        if not workspace.catch_up(self.inputs.given(workspace.current().given)):
+        if not workspace.catch_up(self.inputs.given(workspace.choices)):
             workspace.later(self._resize)
 
     def _setting_changed(self) -> None:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from chromaseg.fingerprints import Fingerprint, fingerprint
 from chromaseg.jit import Bytes
 from chromaseg.model import Model
-from chromaseg.plugin.run import Run
+from chromaseg.plugin.output import layer_name
+from chromaseg.plugin.run import Input, Run
 from chromaseg.plugin.source import Layer, Source, levels_of
 
 
@@ -23,10 +24,15 @@ class Shown(NamedTuple):
         replaced = levels_of(self.layer)[0] is not self.run.levels[0]
         return replaced or self.layer_print != self.run.unpainted_print
 
-    def to_carry(self) -> Bytes | None:
-        """Return a copy of the layer's data if it has paint, even such as a merge now hides."""
+    @property
+    def named(self) -> bool:
+        """Whether the layer has the name that it was given, and not one of the user's."""
+        return str(self.layer.name).startswith(layer_name(self.run.given.source))
+
+    def to_carry(self, given: Input) -> Bytes | None:
+        """Return a copy of the layer's data if it has paint for an image, even such as a merge hides."""
         has_paint = self.run.paint is not None or self.painted
-        return levels_of(self.layer)[0].copy() if has_paint else None
+        return levels_of(self.layer)[0].copy() if has_paint and self.run.has_image(given) else None
 
     def is_of(self, source: Source, model: Model) -> bool:
         """Whether it shows this image under the clusters of this model."""

@@ -148,9 +148,9 @@ class StudyTab:
             )
 
     def apply(self) -> None:
-        workspace, run = self.workspace, self.workspace.run
+        workspace = self.workspace
         workspace.apply(
-            self.inputs.given(run.given if run else None),
+            self.inputs.given(workspace.choices),
             workspace.current_model(),
             Origin(file=workspace.origin.file, elsewhere=True),
         )

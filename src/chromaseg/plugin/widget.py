@@ -2,12 +2,13 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import napari
 import numpy as np
 from magicgui.widgets import Container, PushButton, Widget
-from qtpy.QtCore import QCoreApplication, QTimer
+from qtpy.QtCore import QCoreApplication, QObject, QTimer
 from qtpy.QtWidgets import QOpenGLWidget, QProgressBar, QTabWidget  # type: ignore[attr-defined]
 
 from chromaseg.measurements.overview import overview_of
@@ -28,7 +29,7 @@ from chromaseg.plugin.workspace import Workspace
 from chromaseg.segmentation import segment
 
 _ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px"
-_RECOUNT_DELAY_MS = 150
+_SETTLING_MS = 150
 _ELSEWHERE = (
     "The classes below are still those of {}. Apply, on the Study tab, takes them to this image."
 )
@@ -36,7 +37,7 @@ _OTHER_REGIONS = (
     "The shares below are still those of the earlier regions. Measure brings them up to date, and "
     "Segment fits anew."
 )
-_KEPT = "The model is kept. Apply, on the Study tab, takes it to this image; Segment replaces it."
+_KEPT = "The model is kept. Apply, on the Study tab, tries it on this image; Segment replaces it."
 _TAKEN_UP = (
     "The model of {} is ready to be applied again, without any painting. Enter the regions and "
     "pixel size again if it had them."
@@ -51,6 +52,15 @@ def _warm_up(side: int) -> None:
     overview_of(
         subject_of(segment(np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)))
     )
+
+
+def _when_settled(owner: QObject, slot: Callable[[], None]) -> QTimer:
+    """Return a timer that calls a slot once, after a burst of starts."""
+    timer = QTimer(owner)
+    timer.setSingleShot(True)
+    timer.setInterval(_SETTLING_MS)
+    timer.timeout.connect(slot)
+    return timer
 
 
 class SegmentationWidget(Container[Widget]):
@@ -119,14 +129,16 @@ class SegmentationWidget(Container[Widget]):
         workspace.said.connect(self._say)
         workspace.asked.connect(self._clear_error)
         workspace.changed.connect(self._follow_layer)
+        self._outdated: Any = None
+        """The state of the result's regions, if others are chosen now."""
+        self._redrawn = _when_settled(self.native, self._check_regions)
         for signal in workspace.changed, inputs.changed, inputs.redrawn, inputs.refreshed:
             signal.connect(self._say_whose)
+            signal.connect(self._check_regions_soon)
         self.tabs.currentChanged.connect(self.refine.draw)
         events = napari_viewer.layers.events
         self._layer_links: list[tuple[Any, Any]] = []
-        self._recount = QTimer(self.native)
-        self._recount.setSingleShot(True)
-        self._recount.timeout.connect(workspace.follow_painting)
+        self._recount = _when_settled(self.native, workspace.follow_painting)
         self._links = [
             (events.removing, self._claim_canvas),
             (events.removed, self._removed),
@@ -188,6 +200,16 @@ class SegmentationWidget(Container[Widget]):
                 f"To work on {added.name} instead of {chosen.name}, choose it as Image.", False
             )
 
+    def _check_regions_soon(self) -> None:
+        self._redrawn.start()
+
+    def _check_regions(self) -> None:
+        run = self.workspace.run
+        self._outdated = None
+        if run and not self.inputs.has_regions_of(run.given):
+            self._outdated = run.given.selection.state
+        self._say_whose()
+
     def _say_whose(self) -> None:
         """Keep the classes of one image or region from being taken for those of another."""
         workspace, image, note = self.workspace, self.inputs.layer, ""
@@ -195,7 +217,7 @@ class SegmentationWidget(Container[Widget]):
             note = _KEPT if workspace.model and image is not None else ""
         elif not workspace.shows(image):
             note = _ELSEWHERE.format(run.given.source.layer.name)
-        elif not self.inputs.has_regions_of(run.given):
+        elif run.given.selection.state is self._outdated:
             note = _OTHER_REGIONS
         self.elsewhere.setText(note)
         self.elsewhere.setVisible(bool(note))
@@ -217,7 +239,7 @@ class SegmentationWidget(Container[Widget]):
         window = self.native
         while parent := window.parentWidget():
             window = parent
-        for canvas in window.findChildren(QOpenGLWidget):
+        if canvas := window.findChild(QOpenGLWidget):  # The first is the viewer's own.
             canvas.makeCurrent()
 
     def _removed(self, event: Any) -> None:
@@ -264,7 +286,7 @@ class SegmentationWidget(Container[Widget]):
         self._mark_preview()
 
     def _edited(self) -> None:
-        self._recount.start(_RECOUNT_DELAY_MS)
+        self._recount.start()
 
     def _mark_preview(self) -> None:
         layer = self.workspace.layer

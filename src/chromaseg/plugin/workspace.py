@@ -14,6 +14,7 @@ from chromaseg.measurements.subject import Row, Subject, subject_of
 from chromaseg.model import Model
 from chromaseg.plugin.output import (
     Colors,
+    bring_forward,
     colormap,
     covering_note,
     features,
@@ -96,7 +97,7 @@ class Workspace:
 
     def make(self, given: Input, origin: Origin, work: Callable[[], Result]) -> None:
         """Make a new model's result in the background, and show it."""
-        self._start(given.source, lambda: new_run(given, origin, work()), replacing=True)
+        self._start(given, lambda: new_run(given, origin, work()))
 
     def apply(self, given: Input, model: Model, origin: Origin) -> None:
         """Label an image with a model, without refitting."""
@@ -107,19 +108,18 @@ class Workspace:
             pixels = model.check(given.pixels(origin.value_range))
             return new_run(given, origin, applied(model, pixels, origin.value_range))
 
-        replacing = not self.model or model.points is not self.model.points
-        self._start(given.source, self._with_paint(given, model, work), replacing)
+        self._start(given, work, model)
 
     def _last_shown(self, source: Source, model: Model) -> Shown | None:
         latest_first = filter(None, [self._shown, *reversed(self._left)])
         return next((one for one in latest_first if one.is_of(source, model)), None)
 
-    def _with_paint(self, given: Input, model: Model, work: Callable[[], Run]) -> Callable[[], Run]:
-        """Give new labels what was last painted on their image under the same clusters."""
-        last = self._last_shown(given.source, model)
-        if last and (painted := last.to_carry()) is not None and last.run.has_image(given):
-            return lambda: last.run.carried_to(work(), painted)
-        return work
+    @property
+    def choices(self) -> list[Input]:
+        """What the current clusters have been shown on, the latest first."""
+        runs = filter(None, [self.run, *(one.run for one in reversed(self._left))])
+        points = self.model.points if self.model else None
+        return [run.given for run in runs if run.result.model.points is points]
 
     def adopt(self, given: Callable[[], Input] | None, model: Model, origin: Origin) -> None:
         """Take a model from elsewhere, and show it on an image. It is kept even if that fails."""
@@ -143,8 +143,7 @@ class Workspace:
             self.history.append(self.current_model())
         self.model = model
         self.changed.emit()
-        painted = shown.to_carry() if (shown := self._shown) else None
-        self._start(run.given.source, lambda: run.edited(run.result.with_model(model), painted))
+        self._start(run.given, partial(run.edited, model), model)
 
     def later(self, step: Callable[[], None]) -> None:
         """Take a step once the next labels are shown, unless they fail or the user cancels."""
@@ -191,8 +190,7 @@ class Workspace:
         elif run := self.earlier:
             # Its file may have been saved over since.
             work = partial(new_run, run.given, replace(run.origin, file=None), run.result)
-            work_on_paint = self._with_paint(run.given, run.result.model, work)
-            self._start(run.given.source, work_on_paint, replacing=True)
+            self._start(run.given, work, run.result.model)
 
     def cancel(self) -> None:
         """Stop all work, and go back to the model that the layer shows."""
@@ -214,13 +212,18 @@ class Workspace:
             self.model = shown
             self.changed.emit()
 
-    def _start(
-        self,
-        source: Source,
-        work: Callable[[], Run],
-        replacing: bool = False,
-    ) -> None:
+    def _start(self, given: Input, work: Callable[[], Run], model: Model | None = None) -> None:
+        """Make a run and show it. One of a known ``model`` takes over the paint on its clusters."""
+        last = self._last_shown(given.source, model) if model else None
+        seen, painted = (last.layer_print, last.to_carry(given)) if last else (None, None)
+
+        def with_paint() -> Run:
+            return last.run.carried_to(work(), painted) if last and painted is not None else work()
+
         def receive(run: Run) -> None:
+            if self._awaited and last and last.layer_print != seen:  # Painted on meanwhile.
+                self._start(given, work, model)
+                return
             afterwards = self._afterwards.copy()
             self._afterwards.clear()
             self._awaited = self._adopted = None
@@ -231,8 +234,9 @@ class Workspace:
                 except ValueError as error:
                     self.said.emit(str(error), True)
 
-        self._pending, self._awaited = source, "model" if replacing else "labels"
-        self.runner.start(LABELLING, lambda: with_overview(work()), receive)
+        same = model and self.model and model.points is self.model.points
+        self._pending, self._awaited = given.source, "labels" if same else "model"
+        self.runner.start(LABELLING, lambda: with_overview(with_paint()), receive)
 
     def forget(self, layer: Layer) -> None:
         """Let go of a layer that has been removed, and stop any work on it."""
@@ -360,15 +364,23 @@ class Workspace:
     def _place(self, run: Run) -> None:
         """Update the widget's own layer on the same image if nothing is lost by that, or add one."""
         source, model, shown = run.given.source, run.result.model, self._shown
-        mine = filter(None, [shown, self._last_shown(source, model)])
-        layer = next((one.layer for one in mine if one.yields_to(run)), None)
-        self._left = [one for one in (*self._left, shown) if one and one.layer is not layer]
-        if layer is not None and refill(layer, run.levels):
-            self.layer = layer
-            restyle(layer, source, model, self.colors)
-            move(layer, source)
-            return
-        self.layer = new_layer(source, run.levels, model, self.colors)
-        if layer is not None:
+        last = self._last_shown(source, model)
+        mine = [last, shown] if last and last.layer is not self.layer and last.named else [shown]
+        free = [one.layer for one in mine if one and one.yields_to(run)]
+        self._left = [
+            one
+            for one in (*self._left, shown)
+            if one and one.layer not in free and not one.is_of(source, model)
+        ]
+        if free and refill(free[0], run.levels):
+            earlier, self.layer = self.layer, free.pop(0)
+            restyle(self.layer, source, model, self.colors)
+            move(self.layer, source)
+            if self.layer is not earlier:
+                bring_forward(self.viewer, self.layer)
+        else:
+            self.layer = new_layer(source, run.levels, model, self.colors)
+        for layer in free:
             self.viewer.layers.remove(layer)
-        insert(self.viewer, self.layer, source)
+        if self.layer not in self.viewer.layers:
+            insert(self.viewer, self.layer, source)
