@@ -379,6 +379,16 @@ def test_a_rare_class_among_many_channels_is_found(channels, k, noise, rare, see
     assert len(set(zip(classes, labels, strict=True))) == len(set(labels)) == k
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_several_rare_classes_are_found_beside_a_hot_pixel(seed):
+    rng = np.random.default_rng(seed)
+    classes = np.r_[np.repeat([4, 5, 6, 7], 8), rng.integers(0, 4, 200**2 - 32)]
+    rows = rng.normal(rng.uniform(500, 2500, (8, 24))[classes], 50)
+    rows[-1, 0] = 7000
+    labels = segment(np.uint16(rows.reshape(200, 200, -1)), 8, channel_axis=-1).labels.ravel()
+    assert cost(rows, labels) < 1.005 * cost(rows, classes)
+
+
 @pytest.mark.parametrize("seed", [1, 5, 9])
 def test_rare_spots_in_a_dim_channel_get_a_class_when_standardized(seed):
     rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from chromaseg.engine.chance import uniform
 from chromaseg.engine.clustering import Clustering, described, merging_costs
-from chromaseg.engine.lloyd import descend
+from chromaseg.engine.lloyd import descend, nearest
 from chromaseg.engine.reduce import Cloud
 from chromaseg.jit import Floats
 from chromaseg.metrics import Metric
@@ -16,6 +16,7 @@ from chromaseg.progress import report
 FEW_CLUSTERS = 16
 # Up to this many, the starts are enough.
 NO_SWAPS = 8
+_FAR_POINTS, _FAR_MOVES = 4, 8
 
 
 def swapped(
@@ -43,13 +44,35 @@ def swapped(
     return best
 
 
+def _most_wanted(cloud: Cloud, costs: Floats, metric: Metric, p: float) -> Floats:
+    """Return the one among a few far-flung points on which a centre would save the most.
+
+    The farthest of all may be a hot pixel, and worth less than a small cluster.
+    """
+    away, gains = costs / cloud.weights, {}
+    for _ in range(_FAR_POINTS):
+        point = int(away.argmax())
+        own = nearest(cloud.points, cloud.points[None, :, point].copy(), metric, p)[1]
+        gains[point] = np.maximum(costs - own * cloud.weights, 0).sum()
+        away = np.minimum(away, own)
+    return cloud.points[:, max(gains, key=gains.__getitem__)]
+
+
 def with_farthest(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Floats:
-    """Join the two clusters for which that is cheapest, and put the free centre on the farthest point."""
-    (_, sizes, *_), _, costs = described(cloud, centers, metric, p)
-    pair = list(divmod(merging_costs(centers, sizes).argmin(), len(centers)))
-    moved = centers.copy()
-    moved[pair] = centers[pair].mean(axis=0), cloud.points[:, (costs / cloud.weights).argmax()]
-    return moved
+    """Join the two clusters for which that is cheapest, and put the free centre on a far point.
+
+    This goes on for as long as it lowers the cost.
+    """
+    first = centers
+    for _ in range(min(len(centers), _FAR_MOVES)):
+        (_, sizes, *_), _, costs = described(cloud, centers, metric, p)
+        pair = list(divmod(merging_costs(centers, sizes).argmin(), len(centers)))
+        moved = centers.copy()
+        moved[pair] = centers[pair].mean(axis=0), _most_wanted(cloud, costs, metric, p)
+        if descend(cloud, moved[None], metric, p, 1e-3, 3)[0] > 0.999 * costs.sum():
+            return moved if centers is first else centers
+        centers = moved
+    return centers
 
 
 def all_in_use(cloud: Cloud, centers: Floats, metric: Metric, p: float) -> Clustering:
