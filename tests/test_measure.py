@@ -235,7 +235,14 @@ def test_a_lone_slice_is_a_plane_unless_it_has_a_z_step(model):
     pd.testing.assert_frame_equal(
         measure_objects(lone).drop(columns="frame"), measure_objects(plane)
     )
-    assert set(measure(segment(image[None], model=model, spacing=(2, 0.5, 0.5))).unit) == {"µm³"}
+    steps, named = (2, 0.5, 0.5), Image(image[None], axes="ZYXC")
+    for table in (
+        measure(segment(image[None], model=model, spacing=steps)),
+        measure(segment(named, model=model, spacing=steps)),
+        measure(lone, spacing=steps),
+        measure(image[None], lone.labels, spacing=steps),
+    ):
+        assert set(table.unit) == {"µm³"}
 
 
 def test_cleanup_matches_scikit_image(model):

@@ -67,6 +67,15 @@ def test_uncalibrated_labels_stay_so(tmp_path, name, lazy, shape):
     np.testing.assert_array_equal(image.data, labels.squeeze())
 
 
+@pytest.mark.parametrize("name", ["labels.tif", "labels.ome.tif", "labels.zarr"])
+def test_frames_of_a_lone_slice_keep_their_axes_and_pixel_size(tmp_path, name):
+    labels = np.random.default_rng(0).integers(1, 4, (3, 1, 40, 50), np.uint8)
+    write_labels(tmp_path / name, labels, like=Image(None, spacing=0.5, spatial_ndim=2))
+    image = read(tmp_path / name)
+    assert (image.axes, image.spacing) == ("TYX", (0.5, 0.5))
+    np.testing.assert_array_equal(image.data, labels[:, 0])
+
+
 def test_plain_file_opens_in_pillow_with_its_values(tmp_path):
     labels = noise((60, 70))[::-1, ::2]
     write_labels(tmp_path / "a.tif", labels, like=calibrated(2, 2, unit="mm"), colors=COLORS)

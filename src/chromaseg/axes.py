@@ -40,7 +40,8 @@ def find_axes(
         raise ValueError(f"An array of shape {full} has no axis of pixels. Give a 2-D image.")
     most, count = min(3, len(others)), image.spatial_ndim
     if count is None and letters:
-        space = [i for i in others if letters[i] in "YX" or (letters[i] == "Z" and full[i] > 1)]
+        deep = [i for i in others if letters[i] == "Z" and (full[i] > 1 or has_z_step)]
+        space = [i for i in others if letters[i] in "YX" or i in deep]
         if others[-(count := len(space)) :] != space:
             raise ValueError(f"The axes are {letters}. Transpose the image to put frames first.")
         if "Z" in [letters[i] for i in space[1:]]:

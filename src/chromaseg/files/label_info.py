@@ -43,5 +43,7 @@ def describe(
         raise ValueError(f"Labels of shape {shape} do not fit an image with {ndim} spatial axes.")
     space, spacing = "ZYX"[-ndim:], checked_spacing(in_micrometres(like.spacing, like.unit), ndim)
     sizes = dict(zip(space, spacing, strict=True)) if spacing else {}
+    if len(shape) > 3 and shape[-3] == 1:  # Frames of a lone slice fill the axes T and Z.
+        ndim, space = 3, "ZYX"
     table = () if colors is None else tuple(color_bytes(color) for color in colors[:255])
     return LabelInfo(len(shape) - ndim, space, sizes, table)

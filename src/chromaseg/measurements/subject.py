@@ -177,10 +177,14 @@ def subject_of(
         pixels = model.check(source, mask, channel_axis, value_range, spacing)
         labelled = with_labels(pixels, labels, value_range or model.range_of(pixels))
     else:
-        pixels = as_pixels(source, channel_axis=channel_axis, value_range=value_range)
+        pixels = as_pixels(
+            source, channel_axis=channel_axis, value_range=value_range, spacing=spacing
+        )
         labelled = with_labels(pixels, labels, mask=mask)
     pixels = labelled.pixels
     if spacing is not None:
+        if np.size(spacing) == 3 and pixels.shape[-3:-2] == (1,):
+            pixels = replace(pixels, spatial_ndim=3)
         labelled = replace(
             labelled, pixels=replace(pixels, spacing=checked_spacing(spacing, pixels.spatial_ndim))
         )
