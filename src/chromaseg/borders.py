@@ -12,7 +12,8 @@ from chromaseg.parallel import map_threads
 from chromaseg.tiles import Window
 
 _BANKS = 4
-_FEW_LABELS = 10
+_FEW_LABELS = 9
+_PARTS = 8
 _RUN = 1 << 14
 
 Seams: TypeAlias = dict[tuple[int, ...], Values]
@@ -58,11 +59,17 @@ def _count_few(
             count += taken
             if count < _RUN and run < len(starts) - 1:
                 continue
+            part = count // _PARTS + 1
+            for i in range(count, part * _PARTS):
+                codes[i] = 0
             for low in range(1, len(table)):
                 for high in range(low + 1, len(table)):
                     code, found = np.uint8(low * 16 + high), np.uint16(0)
-                    for i in range(count):
-                        found = np.uint16(found + (codes[i] == code))
+                    for i in range(part):
+                        few = np.uint8(0)  # Most adding is in bytes, of which a vector holds more.
+                        for j in range(_PARTS):
+                            few = np.uint8(few + (codes[np.uint64(j * part + i)] == code))
+                        found = np.uint16(found + few)
                     table[low, high, 0] += found
             count = 0
 
@@ -108,7 +115,7 @@ def _dense_pairs(labels: Bytes, extent: list[int], axis: int, size: int) -> tupl
     runs = (labels.reshape(-1), starts, extent[-1], steps[axis])
     table = np.zeros((size, size, _BANKS), np.int64)
     if size <= _FEW_LABELS:
-        _count_few(*runs, np.empty(2 * _RUN, np.uint8), table)
+        _count_few(*runs, np.empty(2 * _RUN + _PARTS, np.uint8), table)
     else:
         _count_many(*runs, table)
     counts = table.sum(axis=2)
