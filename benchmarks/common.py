@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 DATA = Path(os.environ.get("CHROMASEG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
-Picture = NDArray[Any]
+type Picture = NDArray[Any]
 
 
 def tissue(side: int, stain: str = "nuclei") -> Picture:

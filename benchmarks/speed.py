@@ -211,7 +211,7 @@ def optima() -> None:
 
     def excesses(name: str, k: int, representations: list[str]) -> list[float]:
         runs = [(one, k, name, own) for own in representations for one in images]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(os.process_cpu_count()) as pool:
             return list(pool.map(lambda run: _above_ten_starts(*run), runs))
 
     for name in chromaseg.METRICS:

@@ -19,7 +19,7 @@ import chromaseg
 from benchmarks.common import Picture, command, in_turns, print_heading, print_row, seconds, tissue
 from benchmarks.make_slide import make_slide
 
-CORES = os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 
 
 def folder(scratch: Path) -> None:

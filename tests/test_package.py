@@ -1,4 +1,5 @@
 import ast
+import inspect
 import os
 import re
 import shutil
@@ -35,6 +36,14 @@ def test_imports_run_down_the_documented_table_and_only_the_plugin_knows_the_gui
             if top == "chromaseg" and depth[rest[0]] < depth[owner]:
                 upward.add((owner, rest[0]))
     assert upward == {("model", "modelfile"), ("segmentation", "search")}
+
+
+def test_every_public_function_shows_its_signature():
+    public = [getattr(chromaseg, name) for name in chromaseg.__all__]
+    public += [member for owner in public for member in getattr(owner, "__dict__", {}).values()]
+    shown = {f.__qualname__: str(inspect.signature(f)) for f in filter(inspect.isfunction, public)}
+    assert "DataFrame" in shown["measure"]
+    assert "Model" in shown["Result.with_model"]
 
 
 def test_the_reader_is_offered_for_every_format():

@@ -228,3 +228,9 @@ def test_a_file_of_a_set_is_read_without_opening_those_of_other_series(tmp_path,
     )
     read(tmp_path / "b.ome.tif")
     assert opened == {"b.ome.tif"}
+
+
+def test_trestle_states_micrometres_per_pixel_as_its_resolution(tmp_path):
+    options = {"software": "MedScan 3.4", "description": "Objective Power=10", "metadata": None}
+    tifffile.imwrite(tmp_path / "a.tif", GREY, tile=(16, 16), resolution=(0.5, 0.25), **options)
+    assert read(tmp_path / "a.tif").spacing == pytest.approx((0.25, 0.5))

@@ -144,11 +144,11 @@ def test_bigtiff_when_needed(tmp_path, monkeypatch):
 @pytest.mark.parametrize("shape", [(600, 700), (2, 3, 600, 20), (2, 2, 2, 8, 8)])
 def test_zarr_passes_two_validators(tmp_path, shape):
     import yaozarrs
-    from ome_zarr_models.v04.image_label import ImageLabel
 
     write_labels(tmp_path / "a.zarr", noise(shape), colors=COLORS)
     yaozarrs.validate_zarr_store(tmp_path / "a.zarr")
-    model = ImageLabel.from_zarr(zarr.open_group(tmp_path / "a.zarr", mode="r"))
+    second = pytest.importorskip("ome_zarr_models.v04.image_label")  # `.ci/run` installs it.
+    model = second.ImageLabel.from_zarr(zarr.open_group(tmp_path / "a.zarr", mode="r"))
     assert model.attributes.image_label.colors[1].rgba == (0, 128, 255, 255)
 
 

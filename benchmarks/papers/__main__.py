@@ -18,7 +18,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--published", type=Path, help="default: BSDS/../published/sanda-mahama-tables.csv")
     add("--stains", type=Path, help="default: BSDS/../stains")
     add("--out", type=Path, help="the folder for papers.md and figures/; default: docs")
-    add("--jobs", type=int, default=min(8, os.cpu_count() or 1), help="the number of processes")
+    add(
+        "--jobs",
+        type=int,
+        default=min(8, os.process_cpu_count() or 1),
+        help="the number of processes",
+    )
     add("--quick", action="store_true", help="a small trial of the command; needs --out")
     return parser
 

@@ -11,7 +11,7 @@ import chromaseg
 from .agreement import dice, with_people
 from .data import PHOTOGRAPHS, Case
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 PAPER_A = tuple(" ".join(pair) for pair in chromaseg.PAPER_CONFIGURATIONS[:12])
 BASELINE = "euclidean rgb"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ _FEW_LABELS = 9
 _PARTS = 8
 _RUN = 1 << 14
 
-Seams: TypeAlias = dict[tuple[int, ...], Values]
+type Seams = dict[tuple[int, ...], Values]
 """Lines of labels that wait for the tile beside them, by axis (-2 or -1) and where they meet it."""
 
 

@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import TypeAlias
 
-Names: TypeAlias = tuple[str, ...] | None
+type Names = tuple[str, ...] | None
 
 # What programs call a channel that nobody has named. A number alone may also be a wavelength.
 _NUMBERING = re.compile(r"(c|ch|chan|channel)[\s:_#-]*[\d:]*|\d{0,2}")

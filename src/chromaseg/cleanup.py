@@ -7,7 +7,6 @@ what lies there. The caller widens the margin until none of the tile's own pixel
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from chromaseg.image import MICROMETRES, PIXELS
 from chromaseg.jit import Bytes, Values
 
-Mask: TypeAlias = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 MAX_MAJORITY = 50
 

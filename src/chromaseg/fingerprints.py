@@ -1,7 +1,5 @@
 """Checksums that show whether arrays have been edited."""
 
-from typing import TypeAlias
-
 import numpy as np
 import xxhash
 
@@ -9,7 +7,7 @@ from chromaseg.parallel import map_threads
 from chromaseg.pixels import Pixels, jobs
 from chromaseg.tiles import Array, is_dask, is_lazy
 
-Fingerprint: TypeAlias = list[int]
+type Fingerprint = list[int]
 
 _HASH_BYTES = 1 << 22
 

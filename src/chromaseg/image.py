@@ -1,12 +1,12 @@
 """An array together with what its file or layer says about it."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from chromaseg.tiles import Array
 
-ChannelAxis: TypeAlias = int | Literal["auto"] | None
-ValueRange: TypeAlias = tuple[float, float]
+type ChannelAxis = int | Literal["auto"] | None
+type ValueRange = tuple[float, float]
 
 PIXELS = "px"
 MICROMETRES = "µm"

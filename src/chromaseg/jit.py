@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -21,24 +21,23 @@ from numpy.typing import NDArray
 
 from chromaseg.progress import is_watched, report
 
-Floats: TypeAlias = NDArray[np.float64]
-Bytes: TypeAlias = NDArray[np.uint8]
-Indices: TypeAlias = NDArray[np.intp]
-Values: TypeAlias = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Bytes = NDArray[np.uint8]
+type Indices = NDArray[np.intp]
+type Values = NDArray[Any]
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 COMPILING = "Compiling for this computer (first use only)"
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Make a plain function callable from kernels, as a part of them."""
     return register_jitable(**_OPTIONS, forceinline=True)(function)
 
 
-def routine(function: F) -> F:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """Like `helper`, for a function that is too long to copy to each place that calls it."""
     return register_jitable(**_OPTIONS)(function)
 
@@ -48,7 +47,7 @@ def _checksum(folder: Path) -> str:
     return f"{zlib.crc32(b''.join(map(Path.read_bytes, sorted(folder.glob('*.py'))))):x}"
 
 
-def kernel(function: F, *variant: Any) -> F:
+def kernel[F: Callable[..., Any]](function: F, *variant: Any) -> F:
     """Compile a function for calls from Python. ``variant`` lists what a closure is built from.
 
     numba checks its cache against the kernel's own file alone, so the name that it files the kernel

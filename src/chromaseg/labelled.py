@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,8 +26,6 @@ from chromaseg.tiles import (
     whole,
 )
 from chromaseg.view import raw_for_fit
-
-R = TypeVar("R")
 
 _NARROWEST, _DEEPEST = 256, 128
 
@@ -76,7 +73,7 @@ class Labelled:
             labels[tile] = self.read(absolute(tile, window))[1]
         return labels
 
-    def each_tile(self, job: Callable[[Window], R], stage: str) -> Iterator[R]:
+    def each_tile[R](self, job: Callable[[Window], R], stage: str) -> Iterator[R]:
         """Run a job on each tile of a lazy image, or on the whole of one in memory."""
         if not self.lazy:
             return iter([job(whole(self.pixels.shape))])

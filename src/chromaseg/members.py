@@ -1,7 +1,7 @@
 """One image of a fit: what is checked of it, and its pixels while they are looked at."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from chromaseg.channels import Names, order_for
 from chromaseg.engine.sampling import sample_indices
@@ -17,7 +17,7 @@ LEAST_QUOTA = 32
 MAX_SAMPLE = 192_000
 MAX_VALUES = 1 << 22
 
-Source: TypeAlias = Pixels | Callable[[], Pixels]
+type Source = Pixels | Callable[[], Pixels]
 """An image, or a function that opens it, so that a whole study need not be in memory."""
 
 

@@ -144,7 +144,7 @@ class Model:
         ignore: Collection[str] = (),
         colors: Mapping[str, str] | None = None,
         labels: Mapping[str, int] | None = None,
-    ) -> "Model":
+    ) -> Model:
         """Name and merge clusters. Labels become 1, 2, … in the order given.
 
         The numbers are always those of the clusters, 1 to k. Any that are left out follow as classes
@@ -164,7 +164,7 @@ class Model:
 
     def with_cleanup(
         self, *, classes: Collection[str] = (), unit: str | None = None, **steps: Any
-    ) -> "Model":
+    ) -> Model:
         """Set the clean-up: ``majority``, ``fill_holes``, ``min_size`` and ``split`` of `Cleanup`.
 
         Sizes are in micrometres if the model was fitted on a calibrated image, and otherwise in

@@ -11,12 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from chromaseg.progress import report
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _local = threading.local()
 if sys.platform == "linux":
@@ -29,7 +26,7 @@ def thread_count() -> int:
         if not setting.strip().isdecimal():
             raise ValueError(f"CHROMASEG_THREADS must be a whole number, not {setting!r}.")
         return max(1, int(setting))
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -69,14 +66,14 @@ def _helpers(count: int, process: int) -> _Helpers:
     return _Helpers(count)
 
 
-def _beside(threads: int, job: Callable[[T], R], item: T) -> Future[R]:
+def _beside[T, R](threads: int, job: Callable[[T], R], item: T) -> Future[R]:
     """Start a job on one of the threads that make ``threads`` with the calling one."""
     team = _helpers(threads - 1, os.getpid())
     team.make_way()
     return team.pool.submit(alone, job, item)
 
 
-def alone(job: Callable[[T], R], item: T) -> R:
+def alone[T, R](job: Callable[[T], R], item: T) -> R:
     """Run a job without further threads, because other work needs the cores."""
     _local.busy = True
     try:
@@ -89,7 +86,7 @@ def _threads_available() -> int:
     return 1 if getattr(_local, "busy", False) else thread_count()
 
 
-def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R]:
+def map_threads[T, R](job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R]:
     """Return ``[job(item) for item in items]``, for short jobs on arrays in memory.
 
     The calling thread works too, so a small task never waits for a thread to wake.
@@ -120,7 +117,7 @@ def map_threads(job: Callable[[T], R], items: Sequence[T], stage: str) -> list[R
     return results
 
 
-def meanwhile(job: Callable[[T], R], item: T) -> Callable[[], R]:
+def meanwhile[T, R](job: Callable[[T], R], item: T) -> Callable[[], R]:
     """Start a job on a spare thread, if there is one. Returns a function that gives its result."""
     if (threads := _threads_available()) < 2:
         return partial(job, item)
@@ -144,11 +141,11 @@ def active_client() -> Any:
         return None
 
 
-def _identity(value: T) -> T:
+def _identity[T](value: T) -> T:
     return value
 
 
-def stream(job: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]:
+def stream[T, R](job: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]:
     """Yield ``job(item)`` in order, holding few results at a time: for tiles and files.
 
     With an active client the jobs run on its cluster, so they must be picklable and repeatable.

@@ -36,7 +36,7 @@ NO_PIXELS = (
 _STAND_INS = {"b1": "u1", "f2": "f4", "f16": "f8"}
 _CACHED_BYTES = 1 << 21
 
-Spacing = float | tuple[float, ...]
+type Spacing = float | tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,18 +144,18 @@ class Pixels:
         sizes = enumerate(chunk_shape(self.source))
         return tuple(size for axis, size in sizes if axis != self.channel_axis)
 
-    def masked(self, mask: Array | None) -> "Pixels":
+    def masked(self, mask: Array | None) -> Pixels:
         """Return these pixels with a further mask."""
         if mask is None:
             return self
         return replace(self, masks=(*self.masks, checked_plane(mask, self.shape, "mask")))
 
-    def matching(self, names: Names) -> "Pixels":
+    def matching(self, names: Names) -> Pixels:
         """Return these pixels with their channels in the order of as many others."""
         order = order_for(names, self.stored_names)
         return self if order == self.order else replace(self, order=order)
 
-    def coarser(self) -> list["Pixels"]:
+    def coarser(self) -> list[Pixels]:
         """Return the further levels of the image's pyramid, without masks."""
         return [
             replace(
@@ -168,7 +168,7 @@ class Pixels:
             for level in self.image.levels[1:]
         ]
 
-    def holding(self, block: Block) -> "Pixels":
+    def holding(self, block: Block) -> Pixels:
         """Return these pixels in memory, given all that `read` gives."""
         masks = () if block.valid is None else (block.valid,)
         return replace(

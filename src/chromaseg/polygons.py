@@ -76,7 +76,7 @@ class Polygon:
         np.logical_xor.at(crossings, (row - rows.start, column.astype(int) - columns.start), True)
         return np.logical_xor.accumulate(crossings[:, :-1], axis=1)
 
-    def scaled(self, factors: Sequence[float]) -> "Polygon":
+    def scaled(self, factors: Sequence[float]) -> Polygon:
         """Return the polygon on a grid with ``factors`` times as many pixels along each axis."""
         places = zip(self.plane, factors[-2 - len(self.plane) : -2], strict=True)
         plane = tuple(None if place is None else int(place * factor) for place, factor in places)
@@ -149,7 +149,7 @@ class PolygonMask:
 
     def resized(
         self, shape: tuple[int, ...], factors: Sequence[float] | None = None
-    ) -> "PolygonMask":
+    ) -> PolygonMask:
         """Return the mask for the same image on a grid of another shape."""
         factors = factors or [new / old for new, old in zip(shape, self.shape, strict=True)]
         include, exclude = (

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from statistics import mode
-from typing import TypeAlias, TypeVar
 
 from chromaseg.channels import Names, stranger_notes
 from chromaseg.members import Entry, Facts, Member, Source, facts_of, inspect, opened, read_raw
@@ -14,13 +13,11 @@ from chromaseg.pixels import NO_PIXELS, Pixels
 from chromaseg.ranges import Scale, beyond, hot_pixels, range_for, settle
 from chromaseg.settings import Settings
 
-R = TypeVar("R")
-
-Skip: TypeAlias = Callable[[int, Exception], None]
+type Skip = Callable[[int, Exception], None]
 """Told the place of a source that cannot be used, and why. Without one, the error is raised."""
 
 
-def _run(job: Callable[[Member], R], load: Callable[[Entry], Member], entry: Entry) -> R:
+def _run[R](job: Callable[[Member], R], load: Callable[[Entry], Member], entry: Entry) -> R:
     return job(load(entry))
 
 
@@ -42,7 +39,7 @@ class Pool:
     only: Member | None = field(repr=False)
     """The image, if there is just one. It is then read only once."""
 
-    def each(self, job: Callable[[Member], R], stage: str) -> Iterator[R]:
+    def each[R](self, job: Callable[[Member], R], stage: str) -> Iterator[R]:
         """Run a job on every image in turn."""
         if self.only:
             return iter([job(self.only)])
@@ -50,7 +47,7 @@ class Pool:
         run = partial(_run, job, load)
         return _map(run, self.entries, [entry.source for entry in self.entries], stage)
 
-    def sample(self, job: Callable[[Member], R], count: int) -> Iterator[R]:
+    def sample[R](self, job: Callable[[Member], R], count: int) -> Iterator[R]:
         """Like `each`, for a job that needs only ``count`` pixels of all the images together."""
         drawn = [entry.drawn(self.facts[entry.number], count) for entry in self.entries]
         if None in drawn or self.settings.smoothing or self.settings.spatial:
@@ -58,7 +55,7 @@ class Pool:
         return map(job, filter(None, drawn))
 
 
-def _map(
+def _map[R](
     job: Callable[..., R], items: Sequence[object], sources: Sequence[Source], stage: str
 ) -> Iterator[R]:
     # Arrays that are already here are not sent to a cluster.

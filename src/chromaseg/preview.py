@@ -36,7 +36,7 @@ class Preview:
         colors = [(1.0, 1.0, 1.0), *(entry.rgb for entry in self.classes)]
         return (255 * np.array(colors)).astype(np.uint8)[self.places]
 
-    def reduced(self, side: int) -> "Preview":
+    def reduced(self, side: int) -> Preview:
         step = -(-max(self.places.shape) // side)
         return Preview(self.picture[::step, ::step], self.places[::step, ::step], self.classes)
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +27,10 @@ from chromaseg.lanes import (
     where,
 )
 
-Planes = NDArray[np.floating[Any]]
+type Planes = NDArray[np.floating[Any]]
 """Channels or features, with shape (channels, n)."""
 
-_Formula: TypeAlias = Callable[[Lanes, Lanes, Lanes, float], tuple[Lanes, ...]]
+type _Formula = Callable[[Lanes, Lanes, Lanes, float], tuple[Lanes, ...]]
 
 OD_FLOOR = 0.5 / 255
 
@@ -271,7 +271,7 @@ REPRESENTATIONS = {
             ("haematoxylin", "eosin", "DAB"),
             steep=True,
         ),
-        *map(_extended, (_RGB, _HSV, _YCBCR), (_rgb, _hsv, _ycbcr)),
+        *map(_extended, (_RGB, _HSV, _YCBCR), (_rgb, _hsv, _ycbcr), strict=True),
         Representation("channels", "The image's own channels, any number.", _same, ("channel {}",)),
     )
 }

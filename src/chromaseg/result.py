@@ -85,7 +85,7 @@ class Result:
         """The four scores, computed when first read."""
         return scores_from(summary_of(self.labelled()))
 
-    def with_model(self, model: Model) -> "Result":
+    def with_model(self, model: Model) -> Result:
         """Label the same image with a model, such as its own with other classes. Nothing is refitted."""
         self._check_image()
         unclassified = self.application.labeller.known is not None
@@ -110,11 +110,11 @@ class Result:
         notes = (*(one for one in self.notes if one not in own.channel_notes), *bound.channel_notes)
         return make_result(model, bound, notes=notes, image_print=self._image_print)
 
-    def with_classes(self, classes: Mapping[str, Sequence[int] | int], **options: Any) -> "Result":
+    def with_classes(self, classes: Mapping[str, Sequence[int] | int], **options: Any) -> Result:
         """Return the result of `Model.with_classes`."""
         return self.with_model(self.model.with_classes(classes, **options))
 
-    def with_cleanup(self, **cleanup: Any) -> "Result":
+    def with_cleanup(self, **cleanup: Any) -> Result:
         """Return the result of `Model.with_cleanup`."""
         return self.with_model(self.model.with_cleanup(**cleanup))
 

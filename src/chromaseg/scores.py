@@ -71,7 +71,8 @@ def _summarize_tile(labelled: Labelled, window: Window) -> Summary:
 
 
 def combine(parts: Iterable[Summary]) -> Summary:
-    tallies, touching, waiting = [], [], Seams()
+    tallies, touching = [], []
+    waiting: Seams = {}
     for part in parts:
         tallies.append(part.tally)
         touching += [part.borders, *join_seams(waiting, part.seams, part.borders.counts.shape[1])]

@@ -19,7 +19,7 @@ from chromaseg.result import Result, applied, make_result
 from chromaseg.settings import Settings
 from chromaseg.tiles import Array
 
-K = int | Literal["auto"]
+type K = int | Literal["auto"]
 
 _LARGE_BYTES = 1 << 22
 

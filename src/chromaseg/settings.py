@@ -57,7 +57,7 @@ class Settings:
         counts = Counter(name for _, name in named)
         return tuple(name if counts[name] == 1 else f"{part} {name}" for part, name in named)
 
-    def checked(self, channels: int, color: bool) -> "Settings":
+    def checked(self, channels: int, color: bool) -> Settings:
         """Return these settings, complete and in plain types, or say why they cannot be used."""
         if not _whole(self.k, 1, MAX_K):
             raise ValueError(f"k must be a whole number from 1 to {MAX_K}, not {self.k!r}.")

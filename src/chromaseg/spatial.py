@@ -7,7 +7,7 @@ outside of the image, carry no weight.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from chromaseg.pixels import Block, crop, jobs, make_block
 from chromaseg.representations import luminance
 from chromaseg.tiles import Window, whole, widen
 
-Plane: TypeAlias = NDArray[np.float32]
+type Plane = NDArray[np.float32]
 
 MAX_SMOOTHING = 64.0
 _BAND_PIXELS, _BAND_MARGINS = 1 << 17, 12

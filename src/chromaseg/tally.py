@@ -30,7 +30,7 @@ class Tally:
     densities: Floats
     """Mean optical densities; without columns unless they were asked for."""
 
-    def rows(self, chosen: Values | slice) -> "Tally":
+    def rows(self, chosen: Values | slice) -> Tally:
         return Tally(*(column[chosen] for column in vars(self).values()))
 
 

@@ -6,17 +6,17 @@ import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from chromaseg.parallel import distributed_in_use, map_threads
 
-Array: TypeAlias = Any
+type Array = Any
 """numpy, dask, zarr, or anything else with ``shape``, ``dtype`` and slicing."""
 
-Window: TypeAlias = tuple[slice, ...]
+type Window = tuple[slice, ...]
 """One slice per leading axis, each with explicit bounds inside the array and no step."""
 
 TILE_SIDE = 4096

@@ -94,7 +94,7 @@ class View:
         outers, inners = zip(*map(self._with_reach, windows), strict=True)
         block = self.pixels.read(box := around(outers))
         raws = [_copied(crop(block, within(outer, box))) for outer in outers]
-        return list(map(self._prepared, raws, inners))
+        return list(map(self._prepared, raws, inners, strict=True))
 
     def _prepared(self, raw: Block, inner: Window) -> Seen:
         pixels, settings = self.pixels, self.settings

@@ -93,16 +93,16 @@ def segment(
     rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
     overlay: Annotated[
-        bool, o.option(o.OUTPUT, "Write a picture with a legend for each image.", default="on")
+        bool, o.flag(o.OUTPUT, "Write a picture with a legend for each image.", default="on")
     ] = Outputs.overlay,
     objects: Annotated[
-        bool, o.option(o.OUTPUT, "Count objects, and list them in objects.csv.", "--objects")
+        bool, o.flag(o.OUTPUT, "Count objects, and list them in objects.csv.", "--objects")
     ] = Outputs.objects,
     outlines: Annotated[
-        bool, o.option(o.OUTPUT, "Write outlines as GeoJSON for QuPath.", "--outlines")
+        bool, o.flag(o.OUTPUT, "Write outlines as GeoJSON for QuPath.", "--outlines")
     ] = Outputs.outlines,
     zarr: Annotated[
-        bool, o.option(o.OUTPUT, "Write labels as OME-Zarr instead of TIFF.", "--zarr")
+        bool, o.flag(o.OUTPUT, "Write labels as OME-Zarr instead of TIFF.", "--zarr")
     ] = Outputs.zarr,
     overwrite: o.Overwrite = False,
 ) -> None:

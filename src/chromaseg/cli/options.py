@@ -1,7 +1,7 @@
 """The options that several commands share, and their meaning in the library's terms."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import typer
 
@@ -26,10 +26,16 @@ def option(panel: str, text: str, *names: str, default: object = None, **more: A
     return typer.Option(*names, help=text, rich_help_panel=panel, show_default=shown, **more)
 
 
-Paths: TypeAlias = Annotated[
+def flag(panel: str, text: str, *names: str, **more: Any) -> Any:
+    """Declare an option that takes no value. typer's help would ask for a ``<bool>``."""
+    return option(panel, text, *names, metavar="", **more)
+
+
+# typer does not look inside a `type` statement.
+Paths = Annotated[
     list[Path], typer.Argument(help="Image files, or folders of them.", show_default=False)
 ]
-K: TypeAlias = Annotated[
+K = Annotated[
     str | None,
     option(
         CLUSTERING,
@@ -40,11 +46,11 @@ K: TypeAlias = Annotated[
         metavar="N",
     ),
 ]
-Metric: TypeAlias = Annotated[
+Metric = Annotated[
     str | None,
     option(CLUSTERING, f"One of: {', '.join(METRICS)}.", default=Settings.metric, metavar="NAME"),
 ]
-Representation: TypeAlias = Annotated[
+Representation = Annotated[
     str | None,
     option(
         CLUSTERING,
@@ -54,32 +60,30 @@ Representation: TypeAlias = Annotated[
         metavar="NAME",
     ),
 ]
-Preset: TypeAlias = Annotated[
+Preset = Annotated[
     str | None,
     option(CLUSTERING, f"Start from the settings for: {', '.join(PRESETS)}.", metavar="NAME"),
 ]
-P: TypeAlias = Annotated[
+P = Annotated[
     float | None,
     option(CLUSTERING, "Exponent of minkowski, 1 to 16.", "-p", "--p", default=Settings.p),
 ]
-Standardize: TypeAlias = Annotated[
-    bool, option(CLUSTERING, "Divide each feature by its standard deviation.", "--standardize")
+Standardize = Annotated[
+    bool, flag(CLUSTERING, "Divide each feature by its standard deviation.", "--standardize")
 ]
-Smoothing: TypeAlias = Annotated[
+Smoothing = Annotated[
     float | None, option(CLUSTERING, "Gaussian sigma in pixels, before clustering.")
 ]
-Features: TypeAlias = Annotated[
-    int | None, option(CLUSTERING, "Keep this many features, the most varied.")
-]
-White: TypeAlias = Annotated[
+Features = Annotated[int | None, option(CLUSTERING, "Keep this many features, the most varied.")]
+White = Annotated[
     str | None,
     option(CLUSTERING, "Incident light for 'od', such as 240,238,235.", metavar="VALUES"),
 ]
-Seed: TypeAlias = Annotated[
+Seed = Annotated[
     int | None, option(CLUSTERING, "The same seed gives the same result.", default=Settings.seed)
 ]
 
-Classes: TypeAlias = Annotated[
+Classes = Annotated[
     list[str] | None,
     option(
         CLASSES,
@@ -88,7 +92,7 @@ Classes: TypeAlias = Annotated[
         metavar="NAME=N,…",
     ),
 ]
-Ignore: TypeAlias = Annotated[
+Ignore = Annotated[
     list[str] | None,
     option(
         CLASSES,
@@ -96,20 +100,16 @@ Ignore: TypeAlias = Annotated[
         metavar="CLASS",
     ),
 ]
-Majority: TypeAlias = Annotated[
-    int | None, option(CLASSES, "Radius in pixels of a majority filter.")
-]
-FillHoles: TypeAlias = Annotated[
+Majority = Annotated[int | None, option(CLASSES, "Radius in pixels of a majority filter.")]
+FillHoles = Annotated[
     float | None, option(CLASSES, "Fill holes up to this area: µm² if calibrated, else pixels.")
 ]
-MinSize: TypeAlias = Annotated[
-    float | None, option(CLASSES, "Remove objects below this area, likewise.")
-]
-Split: TypeAlias = Annotated[
+MinSize = Annotated[float | None, option(CLASSES, "Remove objects below this area, likewise.")]
+Split = Annotated[
     float | None,
     option(CLASSES, "Split touching objects whose centres are this far apart, in µm or pixels."),
 ]
-ObjectClasses: TypeAlias = Annotated[
+ObjectClasses = Annotated[
     list[str] | None,
     option(
         CLASSES,
@@ -120,7 +120,7 @@ ObjectClasses: TypeAlias = Annotated[
     ),
 ]
 
-RegionsPath: TypeAlias = Annotated[
+RegionsPath = Annotated[
     Path | None,
     option(
         IMAGES,
@@ -129,33 +129,33 @@ RegionsPath: TypeAlias = Annotated[
         resolve_path=True,
     ),
 ]
-ExcludePath: TypeAlias = Annotated[
+ExcludePath = Annotated[
     Path | None,
     option(IMAGES, "Areas to leave out, given like --regions.", exists=True, resolve_path=True),
 ]
-PixelSize: TypeAlias = Annotated[
+PixelSize = Annotated[
     float | None, option(IMAGES, "Pixel width in µm, in place of the files' own.")
 ]
-ZStep: TypeAlias = Annotated[
+ZStep = Annotated[
     float | None, option(IMAGES, "Distance in µm between the slices of a volume, likewise.")
 ]
-Range: TypeAlias = Annotated[
+Range = Annotated[
     tuple[float, float] | None,
     option(IMAGES, "The values of black and full scale.", metavar="LOW HIGH"),
 ]
-ChannelAxis: TypeAlias = Annotated[
+ChannelAxis = Annotated[
     int | None, option(IMAGES, "The axis that holds channels, for stacks whose files do not say.")
 ]
-Rgb: TypeAlias = Annotated[
+Rgb = Annotated[
     bool,
-    option(IMAGES, "Take the channels for red, green and blue, where files do not say.", "--rgb"),
+    flag(IMAGES, "Take the channels for red, green and blue, where files do not say.", "--rgb"),
 ]
-Scheduler: TypeAlias = Annotated[
+Scheduler = Annotated[
     str | None,
     option(IMAGES, "Run on the dask.distributed cluster at this address.", metavar="ADDRESS"),
 ]
-Overwrite: TypeAlias = Annotated[
-    bool, option(OUTPUT, "Delete all earlier results, and start afresh.", "--overwrite")
+Overwrite = Annotated[
+    bool, flag(OUTPUT, "Delete all earlier results, and start afresh.", "--overwrite")
 ]
 
 

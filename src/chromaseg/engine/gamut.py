@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from chromaseg.jit import Bytes, Floats, Values, kernel
 from chromaseg.lanes import WIDTH, convert, full, load, store
 
-Cells = NDArray[np.bool_]
+type Cells = NDArray[np.bool_]
 """Shape (groups of three channels, CELLS)."""
 
 SIDE = 32

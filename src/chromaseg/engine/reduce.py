@@ -22,7 +22,7 @@ class Cloud(NamedTuple):
     points: Floats
     weights: Floats
 
-    def every(self, step: int) -> "Cloud":
+    def every(self, step: int) -> Cloud:
         """Return every ``step``-th point, with its own weight."""
         return Cloud(self.points[:, ::step].copy(), self.weights[::step].copy())
 

@@ -2,4 +2,4 @@
 
 from os import PathLike
 
-FilePath = str | PathLike[str]
+type FilePath = str | PathLike[str]

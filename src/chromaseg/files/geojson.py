@@ -81,7 +81,7 @@ def _features(labels: Array, classes: dict[int, str], side: int) -> Iterator[str
 
 def _trace_window(
     labels: Array, classes: dict[int, str], window: Window
-) -> tuple[str, list["Piece"]]:
+) -> tuple[str, list[Piece]]:
     """Return the features that end within the window, and the pieces that may go on."""
     from chromaseg.files.tracing import trace
 
@@ -98,7 +98,7 @@ def _trace_window(
     return ",\n".join(features), cut
 
 
-def _feature(piece: "Piece", classes: dict[int, str]) -> str:
+def _feature(piece: Piece, classes: dict[int, str]) -> str:
     polygons = ",".join(f"[{','.join(rings)}]" for rings in piece.parts)
     kind = "Polygon"
     if len(piece.parts) > 1:

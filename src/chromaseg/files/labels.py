@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from chromaseg.files.label_info import Color, describe
 from chromaseg.files.pyramid import Labels, Pyramid, build
 from chromaseg.image import Image
 from chromaseg.tiles import Array, Window, chunk_shape, is_lazy, read_window
-
-T = TypeVar("T")
 
 
 def write_labels(
@@ -46,7 +43,7 @@ def write_labels(
         labels_tiff.write_plain(temporary, labels, info)
 
 
-def stream_labels(
+def stream_labels[T](
     path: FilePath,
     shape: tuple[int, ...],
     label_tile: Callable[[Window], tuple[Labels, T]],

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from chromaseg import parallel, tiles
 from chromaseg.tiles import Window, shape_of, whole
 
-T = TypeVar("T")
-Labels = NDArray[np.uint8]
+type Labels = NDArray[np.uint8]
 
 STEP = 4
 STORED_TILE_SIDE = 512
@@ -38,7 +37,7 @@ class Pyramid:
     compress: Callable[[Labels], bytes]
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], compress: Callable[[Labels], bytes]) -> "Pyramid":
+    def of(cls, shape: tuple[int, ...], compress: Callable[[Labels], bytes]) -> Pyramid:
         """Plan the pyramid for labels of ``shape``."""
         side = min(STORED_TILE_SIDE, tiles.TILE_SIDE)
         tile = tuple(min(side, size + -size % _TIFF_TILE_MULTIPLE) for size in shape[-2:])
@@ -75,7 +74,7 @@ def _shrunk(labels: Labels) -> Labels:
 
 
 @dataclass(frozen=True)
-class _Job(Generic[T]):
+class _Job[T]:
     """Label a window and compress its finest ``levels``; the coarser ones span several windows."""
 
     label_tile: Callable[[Window], tuple[Labels, T]]
@@ -96,7 +95,7 @@ class _Job(Generic[T]):
         return done, labels, value
 
 
-def build(
+def build[T](
     pyramid: Pyramid, label_tile: Callable[[Window], tuple[Labels, T]], depth: int, values: list[T]
 ) -> Iterator[Tile]:
     """Yield every tile of every level, and append what ``label_tile`` returns to ``values``."""

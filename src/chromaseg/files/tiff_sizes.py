@@ -7,7 +7,6 @@ from tifffile import TiffFile, TiffPageSeries
 
 from chromaseg.files.calibration import from_density, micrometres
 
-# The releases of tifffile for Python 3.11 do not give their pixel size.
 _SCANNERS = ("philips", "bif", "trestle")
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
@@ -35,8 +34,8 @@ def pixel_sizes(
         }
     if page.is_svs and (stated := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
         return dict.fromkeys("YX", micrometres(stated[1].replace(",", "."), "um"))
-    if series.kind in _SCANNERS and (sizes := getattr(series, "mpp", None)):
-        return {axis: micrometres(size, "um") for axis, size in zip("XY", sizes, strict=True)}
+    if series.kind in _SCANNERS and series.mpp:
+        return {axis: micrometres(size, "um") for axis, size in zip("XY", series.mpp, strict=True)}
     density = {}
     for axis in "YX":
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))[:2]

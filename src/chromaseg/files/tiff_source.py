@@ -43,7 +43,7 @@ class Source:
     levels: tuple[Level, ...] = ()
 
     @classmethod
-    def of(cls, file: TiffFile, series: int, labels: bool) -> "Source":
+    def of(cls, file: TiffFile, series: int, labels: bool) -> Source:
         path = Path(file.filehandle.path)
         return cls(path, _stamp(path), series, labels, _index(file.series[series], labels))
 

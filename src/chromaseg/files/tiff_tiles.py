@@ -110,7 +110,7 @@ class Level:
 
     def _segments(self, window: Window) -> Iterator[tuple[tuple[int, ...], Window, Window]]:
         """Yield each segment's place in the grid, and the overlap within it and the window."""
-        overlaps = map(_overlaps, window[-4:-1], self.segment)
+        overlaps = map(_overlaps, window[-4:-1], self.segment, strict=True)
         for along_axes in itertools.product(*overlaps):
             cell, inside, target = zip(*along_axes, strict=True)
             yield cell, inside, target

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -23,7 +23,7 @@ from chromaseg.lanes.vectors import (
     repeated,
 )
 
-_Emit: TypeAlias = Callable[..., ir.Value]
+type _Emit = Callable[..., ir.Value]
 """Takes the builder, the dtype of the lanes and their vectors, and writes one operation."""
 
 _INSTRUCTIONS = {

@@ -1,7 +1,7 @@
 """The numba type of lanes, and the pieces of LLVM code that its operations share."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -11,9 +11,9 @@ from numba.extending import intrinsic, models, register_model
 WIDTH = 16
 INDEX = ir.IntType(32)
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 """Lanes in annotations. They exist only inside kernels."""
-Triple: TypeAlias = tuple[Lanes, Lanes, Lanes]
+type Triple = tuple[Lanes, Lanes, Lanes]
 
 
 class LanesType(types.Type):

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from chromaseg.pixels import Block, crop
 from chromaseg.tally import Tally, merge, tally
 from chromaseg.tiles import Window, absolute
 
-Areas: TypeAlias = list[tuple[int, Region, Tally]]
+type Areas = list[tuple[int, Region, Tally]]
 """For a frame and a region, a tally by label. Label 0 holds the unclassified pixels."""
 
 

@@ -25,7 +25,7 @@ _SHEET_PIXELS, _GAP = 1 << 16, 5
 
 Boxes = dict[int, Window]
 """The bounds of objects, by their numbers."""
-_Cut = tuple[Window, tuple[Indices, ...], Values]
+type _Cut = tuple[Window, tuple[Indices, ...], Values]
 """The box of an object, the pixels there of all but its first piece, and their pieces from 1."""
 
 
@@ -47,7 +47,7 @@ def _sheets(boxes: Boxes) -> Iterator[Boxes]:
     sheet, height, widths = Boxes(), 0, list[int]()
     for number, box in boxes.items():
         own, *across = shape_of(box)
-        widths = list(map(max, across, widths or across))
+        widths = list(map(max, across, widths or across, strict=True))
         if sheet and (height + own) * math.prod(widths) > _SHEET_PIXELS:
             yield sheet
             sheet, height, widths = {}, 0, across
@@ -91,7 +91,8 @@ def _cut_sheet(objects: Values, plan: Plan, sheet: Boxes) -> list[_Cut]:
     corners[1:, 0] += (shapes[:-1, 0] + _GAP).cumsum()
     ends = corners + shapes
     places = [
-        tuple(map(slice, *pair)) for pair in zip(corners.tolist(), ends.tolist(), strict=True)
+        tuple(map(slice, *pair, strict=True))
+        for pair in zip(corners.tolist(), ends.tolist(), strict=True)
     ]
     inside = np.zeros(ends.max(axis=0) + 1, bool)
     for (number, box), place in zip(sheet.items(), places, strict=True):

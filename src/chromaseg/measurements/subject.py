@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from chromaseg.representations import Context
 from chromaseg.result import Result
 from chromaseg.tiles import Array, Window, read_window, shape_of, within
 
-Row: TypeAlias = dict[str, Any]
-Region: TypeAlias = str | int
-Regions: TypeAlias = Array | Mapping[str, Array]
+type Row = dict[str, Any]
+type Region = str | int
+type Regions = Array | Mapping[str, Array]
 
 WHOLE_IMAGE = "all"
 

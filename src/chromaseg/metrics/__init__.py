@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from chromaseg.jit import Floats, kernel
 from chromaseg.lanes import WIDTH, Lanes, full, load, store, where
 from chromaseg.metrics import centers, cie, costs
 
-Cost: TypeAlias = Callable[[Floats, int, Floats, float], Lanes]
-CenterRule: TypeAlias = Callable[[Floats, range, Floats, float, float, Floats], None]
+type Cost = Callable[[Floats, int, Floats, float], Lanes]
+type CenterRule = Callable[[Floats, range, Floats, float, float, Floats], None]
 
 DEFAULT_P = 5.0
 MAX_P = 16.0

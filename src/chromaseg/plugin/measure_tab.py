@@ -47,7 +47,7 @@ _FIRST_COLUMNS = (
     "circularity",
 )
 
-Tables = dict[str, pd.DataFrame]
+type Tables = dict[str, pd.DataFrame]
 
 
 def _measure(

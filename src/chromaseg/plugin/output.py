@@ -20,7 +20,7 @@ from chromaseg.plugin.source import Layer, Source, levels_of
 from chromaseg.result import Result
 from chromaseg.tiles import Array, strided_pyramid
 
-Colors = Literal["distinct", "mean"]
+type Colors = Literal["distinct", "mean"]
 
 _DISTINCT = np.array(
     [(0, 0, 0, 0), *((*rgb_of(distinct_color(label)), 1) for label in range(1, 256))]

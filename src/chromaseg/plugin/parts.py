@@ -26,7 +26,7 @@ from chromaseg.plugin.workspace import Workspace
 
 _LABEL_WIDTH = 114
 
-Part = Widget | QWidget
+type Part = Widget | QWidget
 
 
 def _native(part: Part) -> QWidget:

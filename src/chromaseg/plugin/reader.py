@@ -11,7 +11,7 @@ from chromaseg.files.reading import is_image, open_image, read, with_dask
 from chromaseg.image import Image
 from chromaseg.tiles import Array, as_dask, is_lazy, strided_pyramid
 
-LayerData = tuple[Any, dict[str, Any], str]
+type LayerData = tuple[Any, dict[str, Any], str]
 
 OPENED = "chromaseg_file"
 _COLORMAPS = ("green", "magenta", "cyan", "yellow", "red", "blue")

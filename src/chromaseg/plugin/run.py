@@ -82,14 +82,14 @@ class Run:
         layers = *self.given.selection.layers, *self.origin.strokes
         return [layer for layer in layers if layer is not None]
 
-    def edited(self, model: Model) -> "Run":
+    def edited(self, model: Model) -> Run:
         """Return the run with other classes or clean-up."""
         result = self.result.with_model(model)
         if result.labels is self.result.labels:
             return replace(self, result=result)
         return replace(new_run(self.given, self.origin, result), image_print=self.image_print)
 
-    def carried_to(self, run: "Run", painted: Bytes) -> "Run":
+    def carried_to(self, run: Run, painted: Bytes) -> Run:
         """Return another run of these clusters, with the paint that ``painted`` has on this one."""
         if run.levels is self.levels or [level.shape for level in run.levels] != [painted.shape]:
             return run

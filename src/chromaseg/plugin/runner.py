@@ -36,7 +36,7 @@ def message_for(error: Exception) -> str:
 class _Job:
     """All that a worker thread shares with the GUI. It holds no Qt object."""
 
-    outcomes: "queue.SimpleQueue[tuple[str, Any]]" = field(default_factory=queue.SimpleQueue)
+    outcomes: queue.SimpleQueue[tuple[str, Any]] = field(default_factory=queue.SimpleQueue)
     progress: tuple[str, int, int] = ("Starting", 0, 0)
     cancelled: bool = False
     shown: bool = False

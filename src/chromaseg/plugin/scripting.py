@@ -85,7 +85,7 @@ def _standalone(source: Source) -> list[str] | None:
         lines = ["", f"image = chromaseg.read({str(path)!r})"]
         try:
             found = read(path)
-        except (ValueError, OSError):
+        except ValueError, OSError:
             return None
     else:
         return None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from napari import layers as napari_layers
@@ -18,8 +18,8 @@ from chromaseg.pixels import with_sizes
 from chromaseg.plugin.reader import OPENED, Opened
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window
 
-Layer: TypeAlias = Any
-Stack: TypeAlias = Literal["auto", "volume", "frames"] | int
+type Layer = Any
+type Stack = Literal["auto", "volume", "frames"] | int
 """What a layer's extra axes are: to be inferred, space, separate frames, or channels on that axis."""
 
 

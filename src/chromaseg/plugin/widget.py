@@ -71,7 +71,7 @@ class SegmentationWidget(Container[Widget]):
     and ``teach``.
     """
 
-    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
         super().__init__(labels=False)
         # napari passes a proxy, whose layers would not be the very objects that its events carry.
         self.viewer = napari_viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)

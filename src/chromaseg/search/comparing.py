@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from chromaseg.fitting import fit_pool
 from chromaseg.image import ChannelAxis, ValueRange
@@ -24,7 +24,7 @@ from chromaseg.tiles import Array
 if TYPE_CHECKING:
     import pandas as pd
 
-Names: TypeAlias = str | Iterable[str] | None
+type Names = str | Iterable[str] | None
 
 _IN_RGB = (
     *("euclidean", "cityblock", "chebyshev", "minkowski", "canberra"),
@@ -185,7 +185,7 @@ def compare(images: Any, k: int | Iterable[int] = Settings.k, **options: Any) ->
     return pd.DataFrame([row for row, _ in found])
 
 
-def per_image(table: "pd.DataFrame") -> list["pd.DataFrame"]:
+def per_image(table: "pd.DataFrame") -> "list[pd.DataFrame]":
     """Split a comparison into the rows of each image."""
     if "image" not in table:
         return [table]

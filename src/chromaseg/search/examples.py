@@ -33,7 +33,7 @@ class Examples(NamedTuple):
     def channels(self) -> int:
         return len(next(iter(self.smoothed.values())))
 
-    def columns(self, chosen: Values) -> "Examples":
+    def columns(self, chosen: Values) -> Examples:
         return Examples(
             {sigma: rows[:, chosen] for sigma, rows in self.smoothed.items()},
             {name: rows[:, chosen] for name, rows in self.spatial.items()},
@@ -67,7 +67,9 @@ def _read_near(
     places: Indices,
 ) -> Floats:
     """Return the rows of `Examples` for pixels that lie close together, and last their validity."""
-    box = tuple(map(slice, places.min(axis=0).tolist(), (places.max(axis=0) + 1).tolist()))
+    box = tuple(
+        map(slice, places.min(axis=0).tolist(), (places.max(axis=0) + 1).tolist(), strict=True)
+    )
     reach = spatial.reach(max(smoothings), features, 1.0)
     window = widen(box, pixels.shape, reach, min(2, len(box)))[0]
     block = pixels.read(window)

@@ -8,7 +8,7 @@ the strokes give clear evidence.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ _MISSED = 0.25
 # A stroke is distinct if no paint of another class is within this many standard deviations.
 _DISTINCT = 3.0
 
-Move: TypeAlias = dict[str, Any]
+type Move = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Candidate:
     trust: float = 0.8
     """The weight of the unpainted pixels in the fit."""
 
-    def moved(self, move: Move) -> "Candidate":
+    def moved(self, move: Move) -> Candidate:
         spatial = tuple(dict.fromkeys((*self.spatial, *move.get("spatial", ()))))
         return replace(self, **{**move, "spatial": spatial})
 

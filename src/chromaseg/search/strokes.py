@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from chromaseg.jit import Indices, Values
 from chromaseg.parallel import stream
 from chromaseg.tiles import Array, Window, is_lazy, read_window, tile_grid
 
-Scribbles: TypeAlias = Array | Mapping[int, Array]
+type Scribbles = Array | Mapping[int, Array]
 """Labels with 0 for unpainted, or the (n, ndim) coordinates of each label's pixels."""
 
 FOLDS = 4
@@ -33,7 +33,7 @@ class Strokes(NamedTuple):
     strokes: Indices
     """The number of the pixel's stroke among those of its class."""
 
-    def rows(self, chosen: Values) -> "Strokes":
+    def rows(self, chosen: Values) -> Strokes:
         return Strokes(*(column[chosen] for column in self))
 
 

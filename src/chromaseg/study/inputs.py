@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path, PurePath
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from chromaseg.files.arranging import MAYBE_CHANNELS
 from chromaseg.files.reading import SUFFIXES, grouped, is_image, open_image
@@ -30,9 +30,6 @@ _SYSTEM_FOLDERS = (
 )
 LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".zarr")
 _REGION_SUFFIXES = (".geojson", ".GeoJSON", *LABEL_SUFFIXES)
-
-T = TypeVar("T")
-P = TypeVar("P", bound=PurePath)
 
 
 class Input(NamedTuple):
@@ -97,7 +94,7 @@ def _without_masks(inputs: list[Input], place: Path) -> list[Input]:
     return [entry for entry in inputs if entry.path not in taken]
 
 
-def names_among(found: Mapping[P, P]) -> list[str]:
+def names_among[P: PurePath](found: Mapping[P, P]) -> list[str]:
     """Name images by their paths below all the folders that they were found in, or else by drive."""
     first, roots = next(iter(found.values())), set(found.values())
     for common in first, *first.parents:
@@ -147,7 +144,7 @@ def none_usable(failed: Mapping[str, str]) -> ValueError:
     return ValueError(f"No image could be used. {' '.join(causes[:3])}")
 
 
-def first_usable(inputs: Sequence[Input], use: Callable[[Input], T]) -> T:
+def first_usable[T](inputs: Sequence[Input], use: Callable[[Input], T]) -> T:
     """Return what ``use`` makes of the first image that it does not refuse."""
     failed = {}
     for entry in inputs:

@@ -13,7 +13,7 @@ from chromaseg.files.atomic import atomic, remove
 from chromaseg.files.tables import write_csv, write_rows
 from chromaseg.notes import some_of
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 OVERWRITE = "Choose another output folder, or overwrite it (--overwrite)."
 

@@ -99,7 +99,7 @@ class Worker:
             return Outcome(cause_of(error))
         return Outcome()
 
-    def do_all(self, entries: list[Input]) -> Generator[tuple[Input, Outcome], None, None]:
+    def do_all(self, entries: list[Input]) -> Generator[tuple[Input, Outcome]]:
         """Images share the cores between them. A slide has them all, for its tiles."""
         first, rest, slides = entries[:1], entries[1:], []
         for entry in first:  # On this thread, where the compiling of kernels can be shown.
