@@ -608,3 +608,9 @@ def test_the_report_gives_the_range_and_white_that_were_used(tmp_path):
 def test_a_model_never_replaces_an_image(folder):
     assert "image" in command("fit", folder, "--out", folder / "a.png", "--overwrite", status=2)
     assert chromaseg.read(folder / "a.png").rgb
+
+
+def test_an_exponent_without_minkowski_is_pointed_out(folder, tmp_path):
+    assert "no effect" in command("fit", folder, "-p", 3, "--out", tmp_path / "a.json")
+    options = ["--metric", "minkowski", "-p", 3, "--out", tmp_path / "b.json"]
+    assert "no effect" not in command("fit", folder, *options)

@@ -1,5 +1,6 @@
 """Which files a study takes, which go with which image, and which it must never replace."""
 
+import errno
 import json
 import os
 
@@ -132,3 +133,27 @@ def test_an_image_that_fails_when_done_again_loses_its_rows(tmp_path):
     (tmp_path / "out/a.png.labels.tif").unlink()
     command("segment", "in", "-o", "out", "--no-overlay", status=1)
     assert set(measured().image) == {"b.png"}
+
+
+@pytest.mark.parametrize("forbidden", ["areas/a.geojson", "in/more"])
+def test_what_may_not_be_read_does_not_pass_for_missing(tmp_path, monkeypatch, forbidden):
+    annotate(tmp_path / "areas/a.geojson", annotation(0, 9))
+    save(tmp_path / "in/more/c.png", IMAGE)
+    stat = os.stat
+
+    def refusing(path, **options):  # Real permissions do not stop the root user.
+        if str(path).replace(os.sep, "/").endswith(forbidden):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return stat(path, **options)
+
+    monkeypatch.setattr(os, "stat", refusing)
+    assert "denied" in command("segment", "in", "--exclude", "areas", "-o", "out", status=2)
+    assert not (tmp_path / "out/measurements.csv").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows limits the whole path.")
+def test_a_name_too_long_for_its_results_costs_only_that_image(tmp_path):
+    save(tmp_path / "in" / f"{'n' * 248}.png", IMAGE)
+    study = chromaseg.segment_files("in", "out", exclude="areas")
+    assert ["too long" in cause for cause in study.failed.values()] == [True]
+    assert set(measured().image) == {"a.png", "b.png"}

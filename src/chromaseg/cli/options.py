@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from chromaseg.cli.console import tell
 from chromaseg.metrics import METRICS
 from chromaseg.modelfile import load_model
 from chromaseg.representations import REPRESENTATIONS
@@ -196,6 +197,8 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
     if model and settings:
         typed = "preset" if values["preset"] else ", ".join(settings)
         raise ValueError(f"--model brings its own settings. Leave out: {typed}.")
+    if values["p"] is not None and settings.get("metric") != "minkowski":
+        tell(["-p has no effect without --metric minkowski."])
     groups: dict[str, list[int]] = {}
     for text in values["classes"] or ():
         name, equals, clusters = text.rpartition("=")

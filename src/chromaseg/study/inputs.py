@@ -1,5 +1,6 @@
 """Which files a study covers, and the regions that go with each."""
 
+import errno
 import math
 import re
 from collections import Counter
@@ -30,6 +31,7 @@ _SYSTEM_FOLDERS = (
 )
 LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".zarr")
 _REGION_SUFFIXES = (".geojson", ".GeoJSON", *LABEL_SUFFIXES)
+_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENAMETOOLONG)
 
 
 class Input(NamedTuple):
@@ -43,8 +45,19 @@ class Input(NamedTuple):
     """The further files that it is spread over."""
 
 
+def _is_there(path: Path) -> bool:
+    """Like `Path.exists`, but a file that is forbidden or out of reach does not pass for missing."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno not in _NO_SUCH_FILE:
+            raise
+        return False
+    return True
+
+
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() and path.suffix.lower() != ".zarr"
+    return _is_there(path) and path.is_dir() and path.suffix.lower() != ".zarr"
 
 
 def _is_field(folder: Path) -> bool:
@@ -272,6 +285,6 @@ def sidecar(
         stem = str(Path(name).with_suffix(""))
         owners = dict.fromkeys([name, stem, stem.removesuffix(".ome")])
         for own, suffix in product(owners, dict.fromkeys([*suffixes, *map(str.upper, suffixes)])):
-            if (path := place / f"{own}{suffix}").exists() and not path.samefile(entry.path):
+            if _is_there(path := place / f"{own}{suffix}") and not path.samefile(entry.path):
                 return path
     return None
