@@ -86,3 +86,10 @@ def test_texture_separates_areas_of_the_same_mean():
     ).labels
     assert len(np.unique(labels[:, :50])) == 1
     assert (labels[:, 70:] != labels[0, 0]).mean() > 0.9
+
+
+def test_optical_density_of_floats_beyond_the_range_and_in_five_channels():
+    image = np.random.default_rng(0).uniform(-0.1, 1.5, (7, 9, 5))
+    white = (0.5, 0.8, 1.0, 1.2, 0.9)
+    found = chromaseg.represent(image, "od", channel_axis=-1, value_range=(0, 1), white=white)
+    np.testing.assert_allclose(found, -np.log10(image.clip(0.5 / 255) / white), atol=1e-14)

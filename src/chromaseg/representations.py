@@ -65,10 +65,23 @@ def _same(planes: Planes, _: Context) -> Planes:
     return planes
 
 
+@kernel
+def _densities(planes: Floats, white: Floats, out: Floats) -> None:
+    """numpy's logarithm is as quick only with AVX-512. A lone plane or white serves every channel."""
+    for c in range(len(out)):
+        plane, incident = c % len(planes), white[c % len(white)]
+        for i in range(0, out.shape[1], WIDTH):
+            value = load(planes, (plane, i))
+            ratio = incident / where(value < OD_FLOOR, OD_FLOOR, value)
+            store(out, (c, i), where(ratio > 0, log(ratio) * (1 / math.log(10)), math.nan))
+
+
 def optical_density(planes: Planes, context: Context) -> Planes:
     """Return -log10(I / white) for each channel."""
-    white = np.array(context.white or (1.0,))[:, None]
-    return np.log10(white / np.maximum(planes, OD_FLOOR))
+    white = np.array(context.white or (1.0,), float)
+    out = np.empty((max(len(planes), len(white)), planes.shape[1]))
+    _densities(np.require(planes, float, ["C", "W"]), white, out)
+    return out
 
 
 @helper
