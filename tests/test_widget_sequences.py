@@ -497,6 +497,32 @@ def test_undo_brings_named_classes_back_after_any_number_of_fits(viewer, widget,
         assert not widget.classes.undo_button.enabled
 
 
+def test_undo_brings_back_the_settings_with_their_fit(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    settings = widget.main.settings
+    widget.representation.value, settings.white.value = "od", "250 251.5 252"
+    run(widget)
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    options = settings.options()
+    widget.k.value, widget.metric.value, settings.value_range.value = 2, "cie94", "0 300"
+    widget.live.value = True
+    widget.wait()
+    assert widget.result.model.class_names == ("cluster 1", "cluster 2")
+    widget.classes.undo_button.native.click()
+    widget.wait()
+    assert settings.options() == options
+    run(widget)
+    assert widget.result.model.class_names == ("DAB", "cluster 2", "cluster 3")
+
+
+def test_the_same_scores_are_listed_once(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True, name="a")
+    for widget.k.value in 3, 2, 3, 3:
+        run(widget)
+    assert cells(widget.main.scores, 0) == ["3 euclidean rgb, a", "2 euclidean rgb, a"]
+
+
 def test_no_script_is_given_for_regions_or_strokes_that_have_changed(viewer, widget):
     viewer.add_image(IMAGE, rgb=True)
     widget.inputs.include.value = shapes = viewer.add_shapes([[[0, 0], [20, 50]]])

@@ -14,7 +14,7 @@ from chromaseg.plugin.class_table import ClassTable
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import attempt, button, choice, page, row
 from chromaseg.plugin.regions import labels_on, strokes_print
-from chromaseg.plugin.run import Input, same_fit
+from chromaseg.plugin.run import Input, Run, same_fit
 from chromaseg.plugin.scripting import Origin, as_python
 from chromaseg.plugin.settings_panel import SettingsPanel
 from chromaseg.plugin.tables import Cell, table
@@ -96,6 +96,7 @@ class SegmentTab:
         inputs.changed.connect(self._input_changed)
         self.colors.changed.connect(workspace.recolor)
         workspace.scored.connect(self._add_scores)
+        workspace.restored.connect(self._restored)
 
     @property
     def waiting(self) -> bool:
@@ -130,6 +131,13 @@ class SegmentTab:
             self.workspace.runner.cancel(LABELLING)
             self._delay.start(_LIVE_DELAY_MS)
 
+    def _restored(self, run: Run) -> None:
+        if (
+            self.inputs.layer in run.given.source.layers
+            and self.inputs.color == run.result.model.color
+        ):
+            self.settings.restore(run.result.model.settings, run.origin.value_range)
+
     def segment(self) -> None:
         """Start a segmentation with the present settings."""
         self._delay.stop()
@@ -153,8 +161,12 @@ class SegmentTab:
         )
 
     def _add_scores(self, title: str, scores: Scores) -> None:
+        values = [title, *scores]
+        for place in reversed(range(self.scores.rowCount())):
+            if [self.scores.item(place, column).value for column in range(len(values))] == values:
+                self.scores.removeRow(place)
         self.scores.insertRow(0)
-        for column, value in enumerate([title, *scores]):
+        for column, value in enumerate(values):
             self.scores.setItem(0, column, Cell(value))
         self.scores.setRowCount(min(self.scores.rowCount(), _KEPT_RUNS))
 

@@ -5,6 +5,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, Container, FloatSpinBox, LineEdit, SpinBox
 from psygnal import Signal
 
+from chromaseg.image import ValueRange
 from chromaseg.metrics import MAX_P, METRICS
 from chromaseg.plugin.parts import Fold, choice, column, form, offer
 from chromaseg.representations import REPRESENTATIONS
@@ -245,6 +246,16 @@ class SettingsPanel:
         for name in ("k", "p", "smoothing", "standardize", "seed"):
             getattr(self, name).value = getattr(settings, name)
         self._setting = False
+
+    def restore(self, settings: Settings, value_range: ValueRange | None) -> None:
+        """Like `set`, for all that was entered for an earlier fit."""
+        for field, numbers in (self.white, settings.white), (self.value_range, value_range):
+            field.value = " ".join(f"{number:.15g}" for number in numbers or ())
+        self._texts = self.white.value, self.value_range.value
+        with self.preset.changed.blocked():
+            self.preset.value = None
+        self.set(settings)
+        self.suit(self._color)
 
     def options(self) -> dict[str, Any]:
         """Return the keywords for `chromaseg.segment`, less the rare ones that are at their default."""

@@ -53,6 +53,8 @@ class Workspace:
     scored = Signal(str, object)
     said = Signal(str, bool)
     """A message, and whether it is an error."""
+    restored = Signal(object)
+    """The run of a fit that Undo brings back."""
     asked = Signal()
     """The user has asked for something new."""
 
@@ -191,6 +193,8 @@ class Workspace:
             # Its file may have been saved over since.
             work = partial(new_run, run.given, replace(run.origin, file=None), run.result)
             self._start(run.given, work, run.result.model)
+            if run.origin.options:
+                self.restored.emit(run)
 
     def cancel(self) -> None:
         """Stop all work, and go back to the model that the layer shows."""
