@@ -102,3 +102,26 @@ def test_a_layer_is_freed_in_the_context_of_its_canvas(viewer, qtbot):
     viewer.layers.remove(layer)
     assert canvas.context() is not None
     assert current == [canvas.context()]
+
+
+def test_keys_in_the_class_table_leave_the_layer_alone(viewer, qtbot):
+    from qtpy.QtCore import Qt
+    from qtpy.QtTest import QTest
+
+    viewer.open_sample("napari-chromaseg", "ihc")
+    _, widget = viewer.window.add_plugin_dock_widget("napari-chromaseg")
+    widget.segment()
+    widget.wait()
+    layer, table, window = widget.layer, widget.classes.table, widget.native.window()
+    layer.paint((100, 100), 9)
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    window.activateWindow()
+    table.setCurrentCell(0, 2)
+    table.setFocus()
+    qtbot.waitUntil(table.hasFocus)
+    for key in Qt.Key.Key_Z, Qt.Key.Key_Backspace, Qt.Key.Key_Delete:
+        QTest.keyClick(window.windowHandle(), key, Qt.KeyboardModifier.ControlModifier)
+        widget.wait()
+    assert layer in viewer.layers
+    assert (layer.data[100, 100], widget.result.model.class_names[0]) == (9, "cluster 1")

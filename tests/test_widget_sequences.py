@@ -720,3 +720,68 @@ def test_the_dock_says_that_a_model_has_outlived_its_image(viewer, widget):
     assert "The model is kept" in widget.elsewhere.text()
     assert measured(widget) == [300, 600, 600]
     assert not widget.elsewhere.isVisibleTo(widget.native)
+
+
+def test_each_image_keeps_its_own_regions(viewer, widget):
+    widget.inputs.exclude.value = fold = viewer.add_shapes([[[-1, -1], [14.5, 60]]], name="fold")
+    first = viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    assert measured(widget) == [300] * 3
+    widget.image.value = second = viewer.add_image(IMAGE.copy(), rgb=True)
+    assert "To use fold on this one too" in widget.message.text()
+    assert measured(widget) == [600] * 3
+    widget.image.value = first
+    assert measured(widget) == [300] * 3
+    widget.image.value = second
+    widget.inputs.include.value = fold
+    viewer.layers.remove(second)
+    assert (widget.inputs.include.value, widget.inputs.exclude.value) == (None, fold)
+
+
+def test_channels_share_their_regions(viewer, widget):
+    channels = viewer.add_image(IMAGE, channel_axis=-1)
+    widget.inputs.include.value = viewer.add_shapes([[[-1, -1], [14.5, 60]]])
+    widget.image.value = channels[2]
+    run(widget)
+    assert measured(widget) == [300] * 3
+
+
+def test_sizes_in_pixels_can_be_made_micrometres(viewer, widget):
+    image = IMAGE.copy()
+    image[5:8, 45:48] = BROWN
+    viewer.add_image(image, rgb=True)
+    run(widget)
+    widget.refine.min_size.value = 4
+    widget.inputs.pixel_size.value = 0.5
+    assert measured(widget) == [609, 600, 591]
+    assert widget.refine.min_size.native.suffix() == " px"
+    assert not widget.refine.unit.native.isHidden()
+    widget.refine.unit.value = "µm"
+    assert measured(widget) == [600] * 3
+    assert widget.refine.min_size.native.suffix() == " µm²"
+
+
+def test_doubts_about_a_result_outlast_other_messages(viewer, widget, tmp_path):
+    first = viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.image.value = viewer.add_image(stripes(BROWN, (0, 255, 0)), rgb=True)
+    widget.measure.export_table(tmp_path / "a.csv")
+    widget.wait()
+    assert "Saved" in widget.message.text()
+    assert "unclassified" in widget.notes.text()
+    assert not widget.notes.isHidden()
+    widget.image.value = first
+    measured(widget)
+    assert widget.notes.isHidden()
+
+
+def test_a_renamed_layer_with_paint_still_counts_after_a_visit(viewer, widget):
+    first = viewer.add_image(IMAGE, rgb=True)
+    layer = run(widget)
+    layer.data[0, 0], layer.name = 2, "mine"
+    widget.image.value = viewer.add_image(IMAGE[:, 10:], rgb=True)
+    measured(widget)
+    widget.image.value = first
+    measured(widget)
+    layer.data[0, 1] = 2
+    assert (measured(widget), layer.name) == ([598, 602, 600], "mine")

@@ -14,6 +14,7 @@ from chromaseg.plugin.tables import Cell, set_cells, table
 from chromaseg.plugin.workspace import Workspace
 
 _COLOR, _MEAN, _NAME, _SHARE, _IGNORE = range(5)
+_APART = "Of these pixels and the counted ones together. The other shares leave them out."
 
 
 def _swatch(color: str, label: str, tip: str) -> Cell:
@@ -47,6 +48,7 @@ class ClassTable:
             workspace.undo,
         )
         self.table.itemChanged.connect(self._typed, Qt.ConnectionType.QueuedConnection)
+        self.table.undone.connect(lambda: attempt(workspace, workspace.undo))
         self.table.cellDoubleClicked.connect(self._pick_color)
         self.table.itemSelectionChanged.connect(self._enable)
         workspace.changed.connect(self.refresh)
@@ -177,6 +179,8 @@ class ClassTable:
         for label in sorted(set(shares) - {entry.label for entry in classes}):
             title = "painted" if label else UNCLASSIFIED.name
             rows.append([Cell(content) for content in (str(label), "", title, shares[label], "")])
+            if not label:
+                rows[-1][_SHARE].setToolTip(_APART)
         set_cells(self.table, rows, (self.table.currentRow(), _NAME) if typing else None)
         self.table.blockSignals(False)
         self._enable()

@@ -32,6 +32,10 @@ def _size(label: str, meaning: str) -> FloatSpinBox:
     return box
 
 
+def _id(layer: Layer | None) -> Any:
+    return getattr(layer, "unique_id", None)
+
+
 def _origin(layer: Layer) -> tuple[str | None, bool]:
     """Return a layer's file, and whether it is a duplicate."""
     return layer.source.path, layer.source.parent is not None
@@ -46,6 +50,8 @@ class InputPanel:
     """A chosen layer has been removed, edited or moved."""
     refreshed = Signal()
     """A layer of regions has been drawn again, which is napari's only sign of an undone stroke."""
+    dropped = Signal(str)
+    """The names of regions that stay behind with the image before."""
 
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
@@ -77,6 +83,8 @@ class InputPanel:
         self._lazy_strokes = 0
         """Those on a layer such as Zarr, which has no fingerprint to show them."""
         self._entered: dict[Any, tuple[Any, float, float]] = {}
+        self._regions: dict[Any, list[Any]] = {}
+        """The ids of each image's Include and Exclude."""
         self.refresh()
         if isinstance(viewer.layers.selection.active, napari_layers.Image):
             self.image.value = viewer.layers.selection.active
@@ -87,11 +95,27 @@ class InputPanel:
         for size in self.pixel_size, self.z_step:
             size.changed.connect(lambda: self._edited(True))
 
+    def _recall(self) -> None:
+        """What was said of one image must not silently hold for the next."""
+        entered = self._entered.get(image := _id(self.layer), ("auto", 0, 0))
+        for field, value in zip((self.stack, self.pixel_size, self.z_step), entered, strict=True):
+            with field.changed.blocked():
+                field.value = value if value in getattr(field, "choices", [value]) else "auto"
+        boxes, layers = (self.include, self.exclude), {_id(one): one for one in self.viewer.layers}
+        before = [box.value.name for box in boxes if box.value is not None]
+        # Regions that were chosen before any image are for the first.
+        own = self._regions.setdefault(image, self._regions.pop(None, [None, None]))
+        for box, one in zip(boxes, own, strict=True):
+            with box.changed.blocked():
+                box.value = layers.get(one)
+        if before and image and not any(own):
+            self.dropped.emit(" and ".join(before))
+
     def _edited(self, resized: bool) -> None:
-        if self.layer is not None:
-            entered = self.stack.value, self.pixel_size.value, self.z_step.value
-            for layer in self.layer, *self.channels.value:
-                self._entered[layer.unique_id] = entered
+        for image in map(_id, [self.layer, *self.channels.value]):
+            self._regions[image] = [_id(self.include.value), _id(self.exclude.value)]
+            if image:
+                self._entered[image] = self.stack.value, self.pixel_size.value, self.z_step.value
         for layer in self.include.value, self.exclude.value:
             if layer is not None:
                 layer.events.set_data.connect(self._refreshed)
@@ -211,13 +235,8 @@ class InputPanel:
             self.stack,
             [*kinds, *((f"{shape[axis]} channels on axis {axis}", axis) for axis in axes)],
         )
-        if not known:  # What was said of one image must not silently hold for the next.
-            entered = self._entered.get(getattr(layer, "unique_id", None), ("auto", 0, 0))
-            for field, value in zip(
-                (self.stack, self.pixel_size, self.z_step), entered, strict=True
-            ):
-                with field.changed.blocked():
-                    field.value = value if value in getattr(field, "choices", [value]) else "auto"
+        if not known:
+            self._recall()
         self.stack.visible = len(shape) > 2
         self.z_step.visible = len(shape) > 2 or layer is None
 

@@ -52,17 +52,21 @@ class RefineTab:
         self.target = choice(
             "Objects of", "The class that is filled, sieved, split, counted and outlined."
         )
+        self.unit = choice(
+            "Sizes in", "The unit of the three sizes. Their numbers stay.", [MICROMETRES, PIXELS]
+        )
         self._sizes = {
             name: getattr(self, name) for name in ("majority", "fill_holes", "min_size", "split")
         }
-        self._form = form(self.target, *self._sizes.values())
+        self._form = form(self.target, *self._sizes.values(), self.unit)
         self._plot_form = form(self.kind)
         self.native = page(
             self._plot_form, self.plot, text("Clean-up, which is saved with the model:"), self._form
         )
+        self.unit.visible = False
         self._plotted: Any = None
         self._filling = False
-        for field in (*self._sizes.values(), self.target):
+        for field in (*self._sizes.values(), self.target, self.unit):
             field.changed.connect(self._entered)
         for field in self.fill_holes, self.min_size, self.split:
             field.native.setDecimals(2)
@@ -85,7 +89,7 @@ class RefineTab:
     def _edit(self) -> None:
         sizes = {name: field.value for name, field in self._sizes.items()}
         model, classes = self.workspace.current_model(), self.target.value
-        self.workspace.edit(model.with_cleanup(**sizes, classes=classes, unit=self._unit()))
+        self.workspace.edit(model.with_cleanup(**sizes, classes=classes, unit=self.unit.value))
 
     def refresh(self) -> None:
         self._fill()
@@ -104,6 +108,8 @@ class RefineTab:
             )
             self.target.value = chosen
             unit, power = self._unit(), "³" if run.result.pixels.spatial_ndim == 3 else "²"
+            self.unit.value = unit
+            self.unit.visible = bool(model.cleanup.has_sizes and run.result.pixels.spacing)
             area = unit if unit == PIXELS else unit + power
             # Setting a field, even to what it has, would erase what is being typed in it.
             for name, field in self._sizes.items():

@@ -39,6 +39,10 @@ class Shown(NamedTuple):
         run = self.run
         return run.given.source.layer is source.layer and run.result.model.points is model.points
 
+    def is_painted_as(self, run: Run) -> bool:
+        """Whether the layer has paint, and with it the very labels of another run."""
+        return self.painted and self.layer_print == fingerprint(run.levels[0])
+
     def yields_to(self, run: Run) -> bool:
         """Whether the layer can show another run without any loss."""
         return (

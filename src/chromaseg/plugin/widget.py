@@ -28,7 +28,7 @@ from chromaseg.plugin.teach_tab import TeachTab
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.segmentation import segment
 
-_ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px"
+_BAR = "border-left: 3px solid {}; padding-left: 4px"
 _SETTLING_MS = 150
 _ELSEWHERE = (
     "The classes below are still those of {}. Apply, on the Study tab, takes them to this image."
@@ -42,6 +42,7 @@ _TAKEN_UP = (
     "The model of {} is ready to be applied again, without any painting. Enter the regions and "
     "pixel size again if it had them."
 )
+_DROPPED = "Regions belong to one image. To use {} on this one too, choose so under Regions and pixel size."
 _PREVIEW = (
     "Preview: zoomed out, the overlay is approximate. Scores and shares are at full resolution."
 )
@@ -52,6 +53,10 @@ def _warm_up(side: int) -> None:
     overview_of(
         subject_of(segment(np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)))
     )
+
+
+def _cut(message: str) -> str:
+    return message if len(message) < 600 else message[:600] + "…"
 
 
 def _when_settled(owner: QObject, slot: Callable[[], None]) -> QTimer:
@@ -102,7 +107,8 @@ class SegmentationWidget(Container[Widget]):
         for title, tab in pages.items():
             self.tabs.addTab(tab.native, title)  # type: ignore[attr-defined]
         self.message = text("Choose an image and press Segment.")
-        self.preview, self.elsewhere = text(_PREVIEW), text()
+        self.preview, self.elsewhere, self.notes = text(_PREVIEW), text(), text()
+        self.notes.setStyleSheet(_BAR.format("#e69f00"))
         self.progress = QProgressBar()
         self.cancel_button = PushButton(text="Cancel", tooltip="Stop what is running.")
         self._busy = row(self.progress, self.cancel_button)
@@ -114,12 +120,13 @@ class SegmentationWidget(Container[Widget]):
             self.elsewhere,
             self.tabs,
             self.preview,
+            self.notes,
             self.message,
             self._busy,
         ):
             layout.addWidget(part, part is self.tabs)
-        self.preview.hide()
-        self.elsewhere.hide()
+        for label in self.preview, self.elsewhere, self.notes:
+            label.hide()
         self._show_progress(None)
         self.native.setMinimumWidth(390)
 
@@ -127,8 +134,10 @@ class SegmentationWidget(Container[Widget]):
         self.runner.progressed.connect(self._show_progress)
         self.runner.failed.connect(lambda message: self._say(message, True))
         workspace.said.connect(self._say)
+        inputs.dropped.connect(lambda names: self._say(_DROPPED.format(names), False))
         workspace.asked.connect(self._clear_error)
         workspace.changed.connect(self._follow_layer)
+        workspace.changed.connect(self._show_notes)
         self._outdated: Any = None
         """The state of the result's regions, if others are chosen now."""
         self._redrawn = _when_settled(self.native, self._check_regions)
@@ -256,8 +265,13 @@ class SegmentationWidget(Container[Widget]):
             signal.disconnect(slot)
 
     def _say(self, message: str, error: bool) -> None:
-        self.message.setText(message if len(message) < 600 else message[:600] + "…")
-        self.message.setStyleSheet(_ERROR_STYLE if error else "")
+        self.message.setText(_cut(message))
+        self.message.setStyleSheet(_BAR.format("#e5484d") if error else "")
+
+    def _show_notes(self) -> None:
+        """Doubts about a result stay for as long as it does, whatever else is said."""
+        self.notes.setText(_cut(" ".join(self.result.notes if self.result else ())))
+        self.notes.setVisible(bool(self.notes.text()))
 
     def _clear_error(self) -> None:
         if self.message.styleSheet():

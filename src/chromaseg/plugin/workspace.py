@@ -345,7 +345,7 @@ class Workspace:
             elif self.layer is not None:
                 restyle(self.layer, run.given.source, model, self.colors)
             covered = covering_note(self.viewer, run.given.source)
-            self.said.emit(" ".join([*covered, *run.result.notes, description_of(run)]), False)
+            self.said.emit(" ".join([*covered, description_of(run)]), False)
         self.run, self.model, self.origin = run, model, run.origin
         if run.overview:
             self._show_areas()
@@ -369,7 +369,8 @@ class Workspace:
         """Update the widget's own layer on the same image if nothing is lost by that, or add one."""
         source, model, shown = run.given.source, run.result.model, self._shown
         last = self._last_shown(source, model)
-        mine = [last, shown] if last and last.layer is not self.layer and last.named else [shown]
+        back = last and last.layer is not self.layer and (last.named or last.is_painted_as(run))
+        mine = [last, shown] if back else [shown]
         free = [one.layer for one in mine if one and one.yields_to(run)]
         self._left = [
             one
