@@ -115,6 +115,21 @@ def test_output_survives_a_code_page_without_the_letters_of_a_name(folder, tmp_p
     assert (ran.returncode, rb"\u967d\u6027" in ran.stdout) == (0, True)
 
 
+def test_a_fit_is_only_listed_without_out(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    before = contents(folder)
+    listed = command("fit", folder, "-k", 3)
+    assert ("cluster 3" in listed, "Nothing was saved" in listed) == (True, True)
+    assert contents(folder) == before
+
+
+def test_a_run_of_a_saved_model_is_not_described_by_default_settings(folder, tmp_path):
+    command("fit", folder, "--out", model := tmp_path / "m.json", "-k", 2)
+    command("segment", folder, "--out", out := tmp_path / "out", "--model", model)
+    refusal = command("segment", folder, "--out", out, "-k", 3, status=2)
+    assert ("(model: other" in refusal, "k: 4" in refusal) == (True, False)
+
+
 def test_bad_files_are_named_and_the_rest_finish(folder, tmp_path):
     (folder / "[red]cut.png").write_bytes((folder / "a.png").read_bytes()[:200])
     save(folder / "0grey.png", stripes(BROWN)[..., 0])

@@ -34,7 +34,7 @@ def run_recipe(title):
     exec(blocks(section, "python")[0], names)
     for line in blocks(section, "sh")[0].replace("\\\n", "").splitlines():
         command(*shlex.split(line)[1:])
-    table = pd.read_csv("results/measurements.csv")
+    table = pd.read_csv(*Path("results").glob("*/measurements.csv"))
     own = (
         names["table"]
         if "table" in names
@@ -129,7 +129,7 @@ def test_nuclei(data):
     assert (
         table.objects[0]
         == len(names["objects"])
-        == len(pd.read_csv("results/objects.csv"))
+        == len(pd.read_csv("results/nuclei/objects.csv"))
         > label(found).max()
     )
     assert table.density[0] == pytest.approx(table.objects[0] / 0.25**2)
@@ -139,7 +139,7 @@ def test_tissue(data):
     shutil.copy(data / "slides" / "CMU-1-Small-Region.svs", "slide.svs")
     names, _ = run_recipe("Tissue")
     assert names["objects"].area.min() >= 2000
-    for path in "tissue.geojson", "results/slide.svs.outlines.geojson":
+    for path in "tissue.geojson", "results/tissue/slide.svs.outlines.geojson":
         pieces = [
             shapely.geometry.shape(one["geometry"])
             for one in json.loads(Path(path).read_bytes())["features"]

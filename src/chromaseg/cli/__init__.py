@@ -38,8 +38,9 @@ app = typer.Typer(
 OutFolder = Annotated[
     Path, o.option(o.OUTPUT, "Folder for the results.", "--out", "-o", file_okay=False)
 ]
-OutModel = Annotated[
-    Path, o.option(o.OUTPUT, "The model file to write.", "--out", "-o", dir_okay=False)
+_OUT_MODEL = o.option(o.OUTPUT, "The model file to write.", "--out", "-o", dir_okay=False)
+Replace = Annotated[
+    bool, o.flag(o.OUTPUT, "Replace earlier files of the same name.", "--overwrite")
 ]
 
 
@@ -104,7 +105,9 @@ def segment(
     zarr: Annotated[
         bool, o.flag(o.OUTPUT, "Write labels as OME-Zarr instead of TIFF.", "--zarr")
     ] = Outputs.zarr,
-    overwrite: o.Overwrite = False,
+    overwrite: Annotated[
+        bool, o.flag(o.OUTPUT, "Delete all earlier results, and start afresh.", "--overwrite")
+    ] = False,
 ) -> None:
     """Label and measure images with one model, and write tables and a report.
 
@@ -125,19 +128,20 @@ def segment(
     report_failures(study.failed, nothing_done=not study.done + study.resumed)
 
 
-def _save(model: Model, notes: tuple[str, ...], out: Path) -> None:
-    model.save(out)
+def _save(model: Model, notes: tuple[str, ...], out: Path | None) -> None:
+    if out:
+        model.save(out)
     tell(notes)
     for entry in model.classes:
         color, share = model.swatch(entry.name), model.share_of(entry)
         say(f"{entry.label:3}  {color}  {share:6.1%}  {entry.name}{' (ignored)' * entry.ignored}")
-    say(f"Wrote {out}.")
+    say(f"Wrote {out}." if out else "Nothing was saved. To save this model, add --out model.json.")
 
 
 @app.command()
 def fit(
     paths: o.Paths,
-    out: OutModel,
+    out: Annotated[Path | None, _OUT_MODEL] = None,
     k: o.K = None,
     metric: o.Metric = None,
     representation: o.Representation = None,
@@ -163,18 +167,19 @@ def fit(
     channel_axis: o.ChannelAxis = None,
     rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
-    overwrite: o.Overwrite = False,
+    overwrite: Replace = False,
 ) -> None:
-    """Fit one model on the pooled images, list its classes, and save it.
+    """Fit one model on the pooled images, list its classes, and with --out save it.
 
     Example: chromaseg fit slides/ -k 4 --class DAB=1 --class glass=4 --ignore glass --out dab.json
     """
     values, failed = locals(), dict[str, str]()
     with running(scheduler):
-        _refuse_to_replace(overwrite, out)
+        targets = [out] if out else []
+        _refuse_to_replace(overwrite, *targets)
         recipe, opener = o.recipe_from(values), o.opener_from(values)
         inputs = find_inputs(paths, None, [regions, exclude])
-        opener.refuse_needed(inputs, [out] if out.exists() else [])
+        opener.refuse_needed(inputs, list(filter(Path.exists, targets)))
         fitted = recipe.make(inputs, opener, failed)
         _save(fitted.model, (*fitted.notes, *opener.notes(inputs)), out)
     report_failures(failed)
@@ -187,13 +192,13 @@ def teach(
         Path,
         typer.Argument(help="A label image of strokes: 1, 2, … and 0 where nothing is painted."),
     ],
-    out: OutModel,
+    out: Annotated[Path, _OUT_MODEL],
     pixel_size: o.PixelSize = None,
     z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     rgb: o.Rgb = False,
-    overwrite: o.Overwrite = False,
+    overwrite: Replace = False,
 ) -> None:
     """Learn a model from a few painted strokes, and save it."""
     opener = o.opener_from(locals())
@@ -238,7 +243,7 @@ def compare(
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     rgb: o.Rgb = False,
-    overwrite: o.Overwrite = False,
+    overwrite: Replace = False,
 ) -> None:
     """Try many metrics and representations, and write compare.csv and compare.html."""
     import pandas as pd

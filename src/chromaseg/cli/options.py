@@ -155,9 +155,6 @@ Scheduler = Annotated[
     str | None,
     option(IMAGES, "Run on the dask.distributed cluster at this address.", metavar="ADDRESS"),
 ]
-Overwrite = Annotated[
-    bool, flag(OUTPUT, "Delete all earlier results, and start afresh.", "--overwrite")
-]
 
 
 def numbers(text: str, kind: type, name: str) -> list[Any]:

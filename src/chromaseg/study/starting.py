@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from textwrap import shorten
@@ -56,6 +57,8 @@ def resume(
         told = earlier | (
             {"model": "other clusters, classes or clean-up"} if earlier["model"] else {}
         )
+        if earlier["model"]:  # Its own settings are not among those that were recorded.
+            other = [name for name in other if name not in asdict(model.settings)]
         listed = ", ".join(f"{name}: {shorten(str(told.get(name)), 120)}" for name in other)
         raise ValueError(
             f"{out} holds a run with different settings ({listed}). Resume it with the same ones. "
