@@ -785,3 +785,16 @@ def test_a_renamed_layer_with_paint_still_counts_after_a_visit(viewer, widget):
     measured(widget)
     layer.data[0, 1] = 2
     assert (measured(widget), layer.name) == ([598, 602, 600], "mine")
+
+
+def test_the_classes_of_another_image_do_not_show_through(viewer, widget):
+    first, second = (viewer.add_image(IMAGE.copy(), rgb=True) for _ in range(2))
+    beside = viewer.add_image(IMAGE.copy(), rgb=True, translate=(0, 100))
+    layers = [run(widget)]
+    for widget.image.value in beside, second:
+        measured(widget)
+        layers.append(widget.layer)
+    assert [layer.visible for layer in layers] == [False, True, True]
+    widget.image.value = first
+    measured(widget)
+    assert [layer.visible for layer in layers] == [True, True, False]

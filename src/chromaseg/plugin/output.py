@@ -124,20 +124,29 @@ def bring_forward(viewer: Any, layer: Layer) -> None:
     viewer.layers.selection.active = layer
 
 
-def covering_note(viewer: Any, source: Source) -> list[str]:
-    """Return a note if another image hides this one, so that its labels seem to be the other's."""
+def lying_over(viewer: Any, source: Source) -> list[Layer]:
+    """List the visible layers that are drawn over an image, from the top down."""
     if viewer.canvas.grid.enabled:
         return []
     low, high = source.layer.extent.world[:, -2:]
-    for other in list(viewer.layers)[: viewer.layers.index(source.layer) : -1]:
-        opaque = (
-            other.visible and other.opacity == 1 and other.blending not in ("additive", "minimum")
-        )
-        if isinstance(other, Image) and opaque and other not in source.layers:
-            start, end = other.extent.world[:, -2:]
-            if (start < high).all() and (low < end).all():
-                return [f"{other.name} lies over {source.layer.name}: hide it to see this result."]
-    return []
+
+    def overlaps(other: Layer) -> bool:
+        start, end = other.extent.world[:, -2:]
+        return bool((start < high).all() and (low < end).all())
+
+    above = list(viewer.layers)[: viewer.layers.index(source.layer) : -1]
+    return [one for one in above if one.visible and one not in source.layers and overlaps(one)]
+
+
+def covering_note(viewer: Any, source: Source) -> list[str]:
+    """Return a note if another image hides this one, so that its labels seem to be the other's."""
+    return [
+        f"{other.name} lies over {source.layer.name}: hide it to see this result."
+        for other in lying_over(viewer, source)
+        if isinstance(other, Image)
+        and other.opacity == 1
+        and other.blending not in ("additive", "minimum")
+    ][:1]
 
 
 def refill(layer: Layer, levels: list[Array]) -> bool:

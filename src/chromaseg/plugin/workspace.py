@@ -19,6 +19,7 @@ from chromaseg.plugin.output import (
     covering_note,
     features,
     insert,
+    lying_over,
     move,
     new_layer,
     refill,
@@ -356,6 +357,15 @@ class Workspace:
                 self.scored.emit(title_of(run), scores_from(run.overview.summary))
             self.follow_painting()
         self.changed.emit()
+        if not before or before.given.source.layer is not run.given.source.layer:
+            self._uncover(run.given.source)
+
+    def _uncover(self, source: Source) -> None:
+        """Hide the classes of other images, where they would show through those of this one."""
+        over = lying_over(self.viewer, source)
+        for one in self._left:
+            if one.layer in over and one.run.given.source.layer not in source.layers:
+                one.layer.visible = False
 
     def _set_aside(self) -> None:
         if self.run and (self.history or self.origin.elsewhere or self.painted):
