@@ -5,6 +5,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import shapely
+from oracles import annotation
 from scipy import ndimage
 from skimage.measure import grid_points_in_poly
 
@@ -131,3 +132,15 @@ def test_bad_files_are_named(tmp_path, text, message):
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(ValueError, match=message):
         read_geojson(tmp_path / "bad.json")
+
+
+def test_nested_annotations_count_like_listed_ones(tmp_path):
+    cell = annotation(0, 60, objectType="cell")
+    ignored = annotation(0, 5, classification={"name": "Ignore*"})
+    inner = annotation(0, 20, name="inner", childObjects=[ignored, cell])
+    path = tmp_path / "a.geojson"
+    path.write_text(json.dumps([annotation(0, 40, name="outer", childObjects=[inner])]))
+    mask, regions = chromaseg.read_regions(path, (30, 60))
+    ones = np.ones((30, 60), np.uint8)
+    table = chromaseg.measure(ones, ones, mask=mask, regions=regions)
+    assert dict(zip(table.region, table.pixels, strict=True)) == {"outer": 1050, "inner": 450}

@@ -78,8 +78,9 @@ def test_axes(path, stored, shape, options, axes):
 def test_pages_saved_one_by_one_are_frames(path):
     values = noise((5, 20, 30))
     for page in values:
-        tifffile.imwrite(path, page, append=True)
+        tifffile.imwrite(path, page, append=True, resolution=(2, 2), metadata={"unit": "um"})
     np.testing.assert_array_equal(read(path).data, values)
+    assert read(path).spacing == (0.5, 0.5)
     tifffile.imwrite(path, noise((7, 7)), append=True)
     with pytest.warns(UserWarning, match="only the first"):
         read(path)
@@ -274,3 +275,12 @@ def test_ome_zarr_05_with_rgb_and_a_corrupt_chunk(tmp_path):
         outer.create_group(str(number), attributes=attributes).create_array("s0", data=values)
     with pytest.warns(UserWarning, match="holds 2 separate images"):
         read(tmp_path / "b.zarr")
+
+
+def test_a_folder_of_another_kind_is_named(tmp_path):
+    import zarr
+
+    zarr.save(tmp_path / "plain.zarr", noise((5, 5)))
+    for folder in tmp_path, tmp_path / "plain.zarr":
+        with pytest.raises(ValueError, match="not that of an OME-Zarr image"):
+            read(folder)

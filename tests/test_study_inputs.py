@@ -135,20 +135,51 @@ def test_an_image_that_fails_when_done_again_loses_its_rows(tmp_path):
     assert set(measured().image) == {"b.png"}
 
 
-@pytest.mark.parametrize("forbidden", ["areas/a.geojson", "in/more"])
-def test_what_may_not_be_read_does_not_pass_for_missing(tmp_path, monkeypatch, forbidden):
-    annotate(tmp_path / "areas/a.geojson", annotation(0, 9))
-    save(tmp_path / "in/more/c.png", IMAGE)
-    stat = os.stat
+def forbid(monkeypatch, function, ending):
+    """Real permissions do not stop the root user."""
+    allowed = getattr(os, function)
 
-    def refusing(path, **options):  # Real permissions do not stop the root user.
-        if str(path).replace(os.sep, "/").endswith(forbidden):
+    def refusing(path, **options):
+        if str(path).replace(os.sep, "/").endswith(ending):
             raise PermissionError(errno.EACCES, "Permission denied", str(path))
-        return stat(path, **options)
+        return allowed(path, **options)
 
-    monkeypatch.setattr(os, "stat", refusing)
+    monkeypatch.setattr(os, function, refusing)
+
+
+def test_forbidden_exclusions_do_not_pass_for_missing(tmp_path, monkeypatch):
+    annotate(tmp_path / "areas/a.geojson", annotation(0, 9))
+    forbid(monkeypatch, "lstat", "areas/a.geojson")
     assert "denied" in command("segment", "in", "--exclude", "areas", "-o", "out", status=2)
     assert not (tmp_path / "out/measurements.csv").exists()
+
+
+@pytest.mark.parametrize(("function", "ending"), [("lstat", "a.png.jsonl"), ("scandir", "/images")])
+def test_forbidden_records_leave_the_tables_alone(tmp_path, monkeypatch, function, ending):
+    command("segment", "in", "-o", "out")
+    before = measured()
+    (tmp_path / "in/a.png").unlink()
+    forbid(monkeypatch, function, ending)
+    assert "denied" in command("segment", "in", "-o", "out", status=2)
+    pd.testing.assert_frame_equal(measured(), before)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows restricts links.")
+@pytest.mark.parametrize(
+    ("link", "failed"),
+    [
+        ("areas/b.geojson", ["b.png"]),
+        ("in/c.png", ["c.png"]),
+        ("in/day 2", ["day 2"]),
+        ("in/0.5mg", ["0.5mg"]),
+        ("in/notes.txt", []),
+    ],
+)
+def test_a_broken_link_is_named_and_costs_no_other_image(tmp_path, link, failed):
+    (tmp_path / link).symlink_to(tmp_path / "absent drive")
+    save(tmp_path / "in/lost+found/d.png", IMAGE)
+    assert list(chromaseg.segment_files("in", "out", exclude="areas").failed) == failed
+    assert set(measured().image) == {"a.png", "b.png"} - set(failed)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows limits the whole path.")

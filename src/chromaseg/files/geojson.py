@@ -123,12 +123,20 @@ def read_geojson(path: FilePath) -> list[Annotation]:
             document = document.get("features") if is_collection else [document]
         if not isinstance(document, list):
             raise ValueError("it holds no GeoJSON features.")
-    numbered, annotations = list(enumerate(document, 1)), []
+    numbered, annotations = list(enumerate(_unnested(document), 1)), []
     drawn = [(number, feature) for number, feature in numbered if not _is_detection(feature)]
     for number, feature in drawn or numbered:
         with blame(f"{path}, feature {number}"):
             annotations.append(_annotation(feature))
     return annotations
+
+
+def _unnested(features: list[Any]) -> Iterator[Any]:
+    for feature in features:
+        yield feature
+        match feature:
+            case {"properties": {"childObjects": list(children)}}:
+                yield from _unnested(children)
 
 
 def _is_detection(feature: Any) -> bool:

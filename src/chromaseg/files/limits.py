@@ -1,14 +1,17 @@
-"""Refusing a file by name: damaged, or larger than can be held."""
+"""Refusing a file by name: out of reach, damaged, or larger than can be held."""
 
+import errno
 import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 MAX_PIXELS = 10**12
 _ALWAYS_FITS = 2**25
 # Decoding holds the stored form, the decoded form and a converted copy at once.
 _COPIES = 3
+_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENAMETOOLONG)
 
 
 class UnreadableError(ValueError):
@@ -29,6 +32,17 @@ def blame(place: object) -> Iterator[None]:
 def unreadable(place: object, cause: Exception) -> UnreadableError:
     """Return the error for a failure at ``place``."""
     return UnreadableError(f"Cannot read {place}: {str(cause) or type(cause).__name__}")
+
+
+def is_there(path: Path) -> bool:
+    """Like `Path.exists`, but neither a forbidden file nor a broken link passes for missing."""
+    try:
+        path.lstat()
+    except OSError as error:
+        if error.errno not in _NO_SUCH_FILE:
+            raise
+        return False
+    return True
 
 
 def check_pixels(shape: tuple[int, ...]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 from yaozarrs import v04, v05
+from zarr.errors import ContainsArrayError, GroupNotFoundError
 
 from chromaseg.files.arranging import arrange, is_side_image, separate_images
 from chromaseg.files.calibration import micrometres
@@ -24,7 +25,10 @@ _RGB = ["FF0000", "00FF00", "0000FF"]
 def read_ome_zarr(path: Path) -> Image:
     """Open the first image of an OME-Zarr folder, without reading its pixels."""
     path = path.resolve()
-    group = zarr.open_group(path, mode="r")
+    try:
+        group = zarr.open_group(path, mode="r")
+    except ContainsArrayError, GroupNotFoundError:
+        raise ValueError("it is a folder, but not that of an OME-Zarr image.") from None
     attributes: Any = group.attrs.asdict()
     version = v05 if "ome" in attributes else v04
     attributes = attributes.get("ome", attributes)

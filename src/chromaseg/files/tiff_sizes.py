@@ -1,5 +1,6 @@
 """The pixel size that a TIFF states."""
 
+import json
 import re
 from xml.etree import ElementTree
 
@@ -40,7 +41,8 @@ def pixel_sizes(
     for axis in "YX":
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))[:2]
         density[axis] = pixels / length if length else 0
-    notes = file.imagej_metadata or (file.shaped_metadata or [{}])[0]
+    own = page.shaped_description or ""
+    notes = file.imagej_metadata or (json.loads(own) if own.startswith("{") else {})
     unit = notes.get("unit")
     # ImageJ turns the dpi of any picture that it opens into a calibration in inches.
     if micrometres(1, unit) and unit != "inch":

@@ -1,6 +1,5 @@
 """Which files a study covers, and the regions that go with each."""
 
-import errno
 import math
 import re
 from collections import Counter
@@ -11,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from chromaseg.files.arranging import MAYBE_CHANNELS
+from chromaseg.files.limits import is_there
 from chromaseg.files.reading import SUFFIXES, grouped, is_image, open_image
 from chromaseg.files.regions import is_geojson, read_exclusions, read_regions
 from chromaseg.image import Image, ValueRange
@@ -19,9 +19,11 @@ from chromaseg.notes import INPUT_ERRORS, cause_of, some_of
 from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
-# Deleted files, copies and thumbnails, on Windows, in macOS's archives and on network drives.
+# Deleted files, copies and thumbnails, on drives, in macOS's archives and on the network.
 _SYSTEM_FOLDERS = (
     "$recycle.bin",
+    "system volume information",
+    "lost+found",
     "__macosx",
     "#recycle",
     "#snapshot",
@@ -31,7 +33,6 @@ _SYSTEM_FOLDERS = (
 )
 LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".zarr")
 _REGION_SUFFIXES = (".geojson", ".GeoJSON", *LABEL_SUFFIXES)
-_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENAMETOOLONG)
 
 
 class Input(NamedTuple):
@@ -45,19 +46,13 @@ class Input(NamedTuple):
     """The further files that it is spread over."""
 
 
-def _is_there(path: Path) -> bool:
-    """Like `Path.exists`, but a file that is forbidden or out of reach does not pass for missing."""
-    try:
-        path.stat()
-    except OSError as error:
-        if error.errno not in _NO_SUCH_FILE:
-            raise
-        return False
-    return True
-
-
 def _is_folder(path: Path) -> bool:
-    return _is_there(path) and path.is_dir() and path.suffix.lower() != ".zarr"
+    return path.is_dir() and path.suffix.lower() != ".zarr"
+
+
+def _may_be_folder(path: Path) -> bool:
+    """Whether something is out of reach, as a link to an absent drive is, and has no file's suffix."""
+    return not (path.suffix[1:].isalpha() or path.exists())
 
 
 def _is_field(folder: Path) -> bool:
@@ -82,7 +77,7 @@ def _walk(
             continue
         if _is_folder(entry):
             yield from _walk(entry, avoid, suffixes)
-        elif entry.suffix.lower() in suffixes:
+        elif entry.suffix.lower() in suffixes or _may_be_folder(entry):
             yield entry
 
 
@@ -285,6 +280,7 @@ def sidecar(
         stem = str(Path(name).with_suffix(""))
         owners = dict.fromkeys([name, stem, stem.removesuffix(".ome")])
         for own, suffix in product(owners, dict.fromkeys([*suffixes, *map(str.upper, suffixes)])):
-            if _is_there(path := place / f"{own}{suffix}") and not path.samefile(entry.path):
+            path = place / f"{own}{suffix}"
+            if is_there(path) and not (path.exists() and path.samefile(entry.path)):
                 return path
     return None

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chromaseg.files.atomic import atomic, remove
+from chromaseg.files.limits import is_there
 from chromaseg.files.tables import write_csv, write_rows
 from chromaseg.notes import some_of
 
@@ -31,6 +32,11 @@ def refuse_existing(paths: Iterable[Path], advice: str = OVERWRITE) -> None:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def _write(path: Path, record: Record) -> None:
@@ -115,7 +121,7 @@ class Ledger:
         self._path(name).unlink()
 
     def read(self, name: str) -> Record | None:
-        if not self._path(name).exists():
+        if not is_there(self._path(name)):
             return None
         with self._path(name).open("rb") as file, suppress(ValueError):
             if (record := json.loads(file.readline()))["image"] == name:
@@ -128,9 +134,11 @@ class Ledger:
         """List the images that are done."""
         images = self.folder / "images"
         return sorted(
-            path.relative_to(images).as_posix().removesuffix(".jsonl")
-            for path in images.rglob("*.jsonl")
-            if not path.name.startswith("._")  # macOS adds these on other systems' drives.
+            (folder / name).relative_to(images).as_posix().removesuffix(".jsonl")
+            for folder, _, names in images.walk(on_error=_unless_missing)
+            for name in names
+            # macOS adds such files on other systems' drives.
+            if name.endswith(".jsonl") and not name.startswith("._")
         )
 
     def records(self) -> Iterator[Record]:
