@@ -96,11 +96,14 @@ def main() -> None:
         "longest stall",
         "stall of add_labels",
     ]
-    stall = until_drawn(
-        viewer, partial(viewer.add_labels, np.ones((512, 512), "u1")), lambda: True
-    )[1]
-    viewer.layers.pop()
-    print(f"The first add_labels of a process stalls for {ms(stall)} ms.")
+    viewer.add_image(tissue(512, "ki67"))
+    for _ in range(10):
+        _settle(viewer)
+    click = widget.main.segment_button.native.click
+    stall = until_drawn(viewer, click, lambda: widget.result is not None)[1]
+    widget.wait()
+    viewer.layers.clear()
+    print(f"The first click of a process stalls for {ms(stall)} ms.")
     print_heading(
         "Widget, ms. The target is the function plus 1.5 × add_labels", ["image", *columns]
     )

@@ -50,6 +50,9 @@ _PREVIEW = (
 
 def _warm_up(side: int) -> None:
     """Load or compile the kernels of the default settings, before the first click needs them."""
+    from vispy.visuals.line.dash_atlas import DashAtlas
+
+    DashAtlas()  # The first Labels layer would hold the GUI while it fills this cache.
     overview_of(
         subject_of(segment(np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)))
     )
