@@ -14,18 +14,14 @@ from chromaseg.measurements.subject import Row, Subject, subject_of
 from chromaseg.model import Model
 from chromaseg.plugin.output import (
     Colors,
-    bring_forward,
     colormap,
     covering_note,
     features,
-    insert,
-    lying_over,
     move,
-    new_layer,
-    refill,
     restyle,
     set_alone,
 )
+from chromaseg.plugin.placing import Placer
 from chromaseg.plugin.run import (
     Input,
     Run,
@@ -65,11 +61,9 @@ class Workspace:
         self.model: Model | None = None
         """The model with every edit so far, which the layer may not show yet."""
         self.origin = Origin()
-        self.layer: Layer | None = None
+        self._placer = Placer(viewer)
         self.colors: Colors = "distinct"
         self.history: list[Model] = []
-        self._left: list[Shown] = []
-        """The earlier runs whose layers are still there."""
         self._replaced: Run | None = None
         """The last run with work in its model that another model has taken the place of."""
         self.entered_range: Callable[[], ValueRange | None] = lambda: None
@@ -78,6 +72,10 @@ class Workspace:
         self._afterwards: list[Callable[[], None]] = []
         self._adopted: tuple[Model, Origin] | None = None
         runner.failed.connect(lambda _: self._afterwards.clear())
+
+    @property
+    def layer(self) -> Layer | None:
+        return self._placer.layer
 
     def current(self) -> Run:
         if self.run is None:
@@ -113,14 +111,10 @@ class Workspace:
 
         self._start(given, work, model)
 
-    def _last_shown(self, source: Source, model: Model) -> Shown | None:
-        latest_first = filter(None, [self._shown, *reversed(self._left)])
-        return next((one for one in latest_first if one.is_of(source, model)), None)
-
     @property
     def choices(self) -> list[Input]:
         """What the current clusters have been shown on, the latest first."""
-        runs = filter(None, [self.run, *(one.run for one in reversed(self._left))])
+        runs = filter(None, [self.run, *(one.run for one in reversed(self._placer.left))])
         points = self.model.points if self.model else None
         return [run.given for run in runs if run.result.model.points is points]
 
@@ -219,7 +213,7 @@ class Workspace:
 
     def _start(self, given: Input, work: Callable[[], Run], model: Model | None = None) -> None:
         """Make a run and show it. One of a known ``model`` takes over the paint on its clusters."""
-        last = self._last_shown(given.source, model) if model else None
+        last = self._placer.last_shown(self._shown, given.source, model) if model else None
         seen, painted = (last.layer_print, last.to_carry(given)) if last else (None, None)
 
         def with_paint() -> Run:
@@ -254,17 +248,15 @@ class Workspace:
         if self._replaced and (layer in self._replaced.given.source.layers or self.shows(layer)):
             self._replaced = None
         if layer is self.layer:
-            self.layer = None
+            self._placer.layer = None
             self.follow_painting()
         if self.shows(layer):
             self._drop_run()
-        self._left = [
-            one for one in self._left if layer not in (one.layer, *one.run.given.source.layers)
-        ]
+        self._placer.forget(layer)
 
     def _drop_run(self) -> None:
-        self._left += filter(None, [self._shown])
-        self.run, self.layer, self.history = None, None, []
+        self._placer.leave(self._shown)
+        self.run, self.history = None, []
         self.changed.emit()
 
     @property
@@ -342,7 +334,7 @@ class Workspace:
                     self._set_aside()
                 self.history = []
             if not before or run.levels is not before.levels:
-                self._place(run)
+                self._placer.place(run, self._shown, self.colors)
             elif self.layer is not None:
                 restyle(self.layer, run.given.source, model, self.colors)
             covered = covering_note(self.viewer, run.given.source)
@@ -358,14 +350,7 @@ class Workspace:
             self.follow_painting()
         self.changed.emit()
         if not before or before.given.source.layer is not run.given.source.layer:
-            self._uncover(run.given.source)
-
-    def _uncover(self, source: Source) -> None:
-        """Hide the classes of other images, where they would show through those of this one."""
-        over = lying_over(self.viewer, source)
-        for one in self._left:
-            if one.layer in over and one.run.given.source.layer not in source.layers:
-                one.layer.visible = False
+            self._placer.uncover(run.given.source)
 
     def _set_aside(self) -> None:
         if self.run and (self.history or self.origin.elsewhere or self.painted):
@@ -374,28 +359,3 @@ class Workspace:
     def _show_areas(self) -> None:
         if self.layer is not None:
             self.layer.features = features(self.current().result.model, self.current().class_rows())
-
-    def _place(self, run: Run) -> None:
-        """Update the widget's own layer on the same image if nothing is lost by that, or add one."""
-        source, model, shown = run.given.source, run.result.model, self._shown
-        last = self._last_shown(source, model)
-        back = last and last.layer is not self.layer and (last.named or last.is_painted_as(run))
-        mine = [last, shown] if back else [shown]
-        free = [one.layer for one in mine if one and one.yields_to(run)]
-        self._left = [
-            one
-            for one in (*self._left, shown)
-            if one and one.layer not in free and not one.is_of(source, model)
-        ]
-        if free and refill(free[0], run.levels):
-            earlier, self.layer = self.layer, free.pop(0)
-            restyle(self.layer, source, model, self.colors)
-            move(self.layer, source)
-            if self.layer is not earlier:
-                bring_forward(self.viewer, self.layer)
-        else:
-            self.layer = new_layer(source, run.levels, model, self.colors)
-        for layer in free:
-            self.viewer.layers.remove(layer)
-        if self.layer not in self.viewer.layers:
-            insert(self.viewer, self.layer, source)
