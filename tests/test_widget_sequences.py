@@ -798,3 +798,78 @@ def test_the_classes_of_another_image_do_not_show_through(viewer, widget):
     widget.image.value = first
     measured(widget)
     assert [layer.visible for layer in layers] == [True, True, False]
+
+
+@pytest.fixture
+def two_of_three(viewer, widget):
+    """The channels of one image, without the one that Image names."""
+    channels = viewer.add_image(IMAGE, channel_axis=-1)
+    widget.image.value = channels[2]
+    widget.inputs.channels.value = channels[:2]
+    return channels
+
+
+def test_an_image_keeps_its_channels(viewer, widget, two_of_three):
+    run(widget)
+    assert widget.elsewhere.isHidden()
+    widget.inputs.pixel_size.value = 0.5
+    widget.wait()
+    assert widget.result.pixels.spacing == (0.5, 0.5)
+    widget.image.value = viewer.add_image(IMAGE, rgb=True)
+    widget.image.value = two_of_three[2]
+    assert widget.inputs.layers == two_of_three[:2]
+    widget.inputs.channels.value = two_of_three[1:]
+    assert "still those of" in widget.elsewhere.text()
+
+
+def test_undo_brings_back_the_channels_of_a_fit(widget, two_of_three):
+    run(widget)
+    widget.classes.rename("cluster 1", "DAB")
+    widget.wait()
+    widget.inputs.channels.value, widget.k.value = two_of_three[::2], 2
+    run(widget)
+    widget.workspace.undo()
+    widget.cancel()
+    assert (widget.inputs.layers, widget.k.value) == (two_of_three[::2], 2)
+    widget.workspace.undo()
+    widget.wait()
+    assert (widget.inputs.layers, widget.k.value) == (two_of_three[:2], 3)
+    assert measured(widget, "class")[0] == "DAB"
+
+
+def test_all_images_are_compared_with_their_own_channels_and_regions(viewer, widget, two_of_three):
+    widget.inputs.exclude.value = fold = viewer.add_shapes([[[-1, -1], [14.5, 24.5]]])
+    widget.image.value = viewer.add_image(IMAGE[:20, :, 0], name="other")
+    widget.compare.all_images.value, widget.compare.grid.value = True, "every representation"
+    widget.compare.compare()
+    widget.wait()
+    rows = widget.compare.results()
+    assert rows.image.unique().tolist() == [two_of_three[0].name, "other"]
+    mask = np.ones(IMAGE.shape[:2], bool)
+    mask[:15, :25] = False
+    first = widget.compare.entries[0].settings
+    expected = chromaseg.segment(
+        IMAGE[..., :2], 3, mask=mask, channel_axis=-1, representation=first.representation
+    )
+    widget.compare.adopt(0)
+    widget.wait()
+    assert rows.mse[0] == widget.result.scores.mse == expected.scores.mse
+    assert widget.inputs.exclude.value is fold
+
+
+def test_classes_below_additive_channels_are_hidden_too(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    earlier = run(widget)
+    widget.image.value = viewer.add_image(IMAGE, channel_axis=-1, blending="additive")[0]
+    run(widget)
+    assert not earlier.visible
+
+
+def test_pixels_stay_the_unit_while_every_size_is_off(viewer, widget):
+    viewer.add_image(IMAGE, rgb=True)
+    widget.inputs.pixel_size.value = 0.25
+    run(widget)
+    widget.refine.unit.value = "px"
+    for widget.refine.min_size.value in 20, 0, 30:
+        widget.wait()
+    assert (widget.result.model.cleanup.min_size, widget.result.model.cleanup.unit) == (30, "px")

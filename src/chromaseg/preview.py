@@ -97,7 +97,7 @@ def _displayed(labelled: Labelled, values: Values) -> Bytes:
     scaled *= 255
     scaled /= np.where(high > low, high - low, 1)
     shown = scaled.clip(0, 255, out=scaled).astype(np.uint8)
-    return shown if shown.shape[-1] == 3 else shown[..., [0, -1, 0]]
+    return shown if shown.shape[-1] == 3 else shown[..., [-1, 0, -1]]
 
 
 def _read_patch(labelled: Labelled, side: int, window: Window) -> Patch | None:

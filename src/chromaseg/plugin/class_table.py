@@ -48,7 +48,6 @@ class ClassTable:
             workspace.undo,
         )
         self.table.itemChanged.connect(self._typed, Qt.ConnectionType.QueuedConnection)
-        self.table.undone.connect(lambda: attempt(workspace, workspace.undo))
         self.table.cellDoubleClicked.connect(self._pick_color)
         self.table.itemSelectionChanged.connect(self._enable)
         workspace.changed.connect(self.refresh)

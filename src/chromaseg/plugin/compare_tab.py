@@ -19,6 +19,7 @@ from chromaseg.files.tables import write_csv
 from chromaseg.jit import Bytes
 from chromaseg.measurements.subject import Row
 from chromaseg.metrics import METRICS
+from chromaseg.plugin.choices import id_of
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import (
     ask_to_save,
@@ -69,7 +70,8 @@ class CompareTab:
     def __init__(self, workspace: Workspace, inputs: InputPanel, main: SegmentTab) -> None:
         self.workspace, self.inputs, self.main = workspace, inputs, main
         self.entries: list[_Entry] = []
-        self._images: dict[str, Any] = {}
+        self._images: dict[str, list[Any]] = {}
+        """The ids of each image's entry under Image, its Include, its Exclude and its channels."""
         self.grid = choice("Try", "What is not varied is as on the Segment tab.", _GRIDS)
         self.ks = LineEdit(label="k", tooltip="Numbers of clusters, such as 3 4 6.")
         self.ks.native.setPlaceholderText("as on the Segment tab")
@@ -125,17 +127,14 @@ class CompareTab:
 
     def compare(self) -> None:
         given, options = self.inputs.given(), self.main.settings.options()
-        images = {given.source.layer.name: given}
+        chosen = {self.inputs.layer: given}
         if self.all_images.value:
             if self.reference.value is not None:
                 raise ValueError(
                     "A reference belongs to one image. Untick 'all images', or choose no reference."
                 )
-            images = {
-                layer.name: self.inputs.whole(layer)
-                for layer in self.workspace.viewer.layers
-                if isinstance(layer, napari_layers.Image)
-            } | images
+            chosen = self.inputs.every() | chosen
+        images = {one.source.layer.name: one for one in chosen.values()}
         words = self.ks.value.replace(",", " ").split()
         if not all(word.isdecimal() for word in words):
             raise ValueError(
@@ -159,11 +158,10 @@ class CompareTab:
         }
         self.entries = []
         self._images = {
-            name: [
-                getattr(layer, "unique_id", None)
-                for layer in (one.source.layer, *one.selection.layers)
-            ]
-            for name, one in images.items()
+            one.source.layer.name: list(
+                map(id_of, (layer, *one.selection.layers, *one.source.layers))
+            )
+            for layer, one in chosen.items()
         }
         self.gallery.clear()
         self.gallery.setGridSize(_ICON + QSize(22, 40 if len(images) == 1 else 58))
@@ -232,9 +230,10 @@ class CompareTab:
         layers = {layer.unique_id: layer for layer in self.workspace.viewer.layers} | {None: None}
         if not all(one in layers for one in used):
             raise ValueError("The image of that result, or its regions, have been removed.")
-        for box, one in zip((inputs.image, inputs.include, inputs.exclude), used, strict=True):
+        for box, one in zip((inputs.image, inputs.include, inputs.exclude), used, strict=False):
             if one or len(self._images) > 1:  # A region that was chosen since for this image stays.
                 box.value = layers[one]
+        inputs.choose_channels([layers[one] for one in used[3:]])
         self.main.settings.set(entry.settings)
         self.main.segment()
 

@@ -1,6 +1,7 @@
 """How the dock's fields take the wheel and the keyboard."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -41,8 +42,28 @@ class _Guard(QObject):
         return False
 
 
-def guard_fields(dock: QWidget) -> None:
+class _Fence(QObject):
+    """Stops the keys with which napari would delete a layer or shape, or undo a stroke."""
+
+    def __init__(self, dock: QWidget, undo: Callable[[], None]) -> None:
+        super().__init__(dock)
+        self._undo = undo
+
+    def eventFilter(self, dock: Any, event: Any) -> bool:
+        if (kind := event.type()) not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
+            return False
+        undoing = event.matches(QKeySequence.StandardKey.Undo)
+        if not undoing and event.key() not in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            return False
+        event.accept()
+        if undoing and kind == QEvent.Type.KeyPress:
+            self._undo()
+        return True
+
+
+def guard_fields(dock: QWidget, undo: Callable[[], None]) -> None:
     """Let the wheel scroll past fields, a digit replace a word such as "off", and a comma be a point."""
+    dock.installEventFilter(_Fence(dock, undo))
     guard = _Guard(dock)
     for field in (*dock.findChildren(QComboBox), *dock.findChildren(QAbstractSpinBox)):
         field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)

@@ -1,5 +1,6 @@
 """The top of the dock: which image, which of its channels, and which part of it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -10,6 +11,7 @@ from napari import layers as napari_layers
 from psygnal import Signal
 
 from chromaseg.fingerprints import Fingerprint, fingerprint
+from chromaseg.plugin.choices import Choice, channels_of, id_of, same_file, siblings_of, with_id
 from chromaseg.plugin.parts import Fold, choice, column, form, offer
 from chromaseg.plugin.regions import Selection, selection_of, state_of
 from chromaseg.plugin.run import Input
@@ -32,15 +34,6 @@ def _size(label: str, meaning: str) -> FloatSpinBox:
     return box
 
 
-def _id(layer: Layer | None) -> Any:
-    return getattr(layer, "unique_id", None)
-
-
-def _origin(layer: Layer) -> tuple[str | None, bool]:
-    """Return a layer's file, and whether it is a duplicate."""
-    return layer.source.path, layer.source.parent is not None
-
-
 class InputPanel:
     """Chooses the image and its regions."""
 
@@ -51,7 +44,7 @@ class InputPanel:
     refreshed = Signal()
     """A layer of regions has been drawn again, which is napari's only sign of an undone stroke."""
     dropped = Signal(str)
-    """The names of regions that stay behind with the image before."""
+    """Another image is chosen. Carries the names of any regions that stay behind."""
 
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
@@ -82,9 +75,8 @@ class InputPanel:
         self._shown: Any = None
         self._lazy_strokes = 0
         """Those on a layer such as Zarr, which has no fingerprint to show them."""
-        self._entered: dict[Any, tuple[Any, float, float]] = {}
-        self._regions: dict[Any, list[Any]] = {}
-        """The ids of each image's Include and Exclude."""
+        self._choices: defaultdict[Any, Choice] = defaultdict(Choice)
+        """By the id of each image, with the one that was chosen last at the end."""
         self.refresh()
         if isinstance(viewer.layers.selection.active, napari_layers.Image):
             self.image.value = viewer.layers.selection.active
@@ -97,25 +89,34 @@ class InputPanel:
 
     def _recall(self) -> None:
         """What was said of one image must not silently hold for the next."""
-        entered = self._entered.get(image := _id(self.layer), ("auto", 0, 0))
-        for field, value in zip((self.stack, self.pixel_size, self.z_step), entered, strict=True):
-            with field.changed.blocked():
-                field.value = value if value in getattr(field, "choices", [value]) else "auto"
-        boxes, layers = (self.include, self.exclude), {_id(one): one for one in self.viewer.layers}
-        before = [box.value.name for box in boxes if box.value is not None]
         # Regions that were chosen before any image are for the first.
-        own = self._regions.setdefault(image, self._regions.pop(None, [None, None]))
-        for box, one in zip(boxes, own, strict=True):
-            with box.changed.blocked():
-                box.value = layers.get(one)
-        if before and image and not any(own):
-            self.dropped.emit(" and ".join(before))
+        early = self._choices.pop(None, Choice())
+        first = Choice(include=early.include, exclude=early.exclude)
+        own = self._choices.get(id_of(self.layer), first)
+        before = [box.value.name for box in (self.include, self.exclude) if box.value is not None]
+        for field, value in (
+            (self.stack, own.stack if own.stack in self.stack.choices else "auto"),
+            (self.pixel_size, own.pixel_size),
+            (self.z_step, own.z_step),
+            (self.include, with_id(self.viewer.layers, own.include)),
+            (self.exclude, with_id(self.viewer.layers, own.exclude)),
+        ):
+            with field.changed.blocked():
+                field.value = value
+        left = self.layer is not None and not (own.include or own.exclude)
+        self.dropped.emit(" and ".join(before) if left else "")
+
+    def _remember(self) -> None:
+        regions = id_of(self.include.value), id_of(self.exclude.value)
+        entered = self.stack.value, self.pixel_size.value, self.z_step.value, *regions
+        chosen = tuple(map(id_of, self.channels.value))
+        for channel in chosen:
+            self._choices[channel] = Choice(self._choices[channel].channels, *entered)
+        self._choices.pop(id_of(self.layer), None)
+        self._choices[id_of(self.layer)] = Choice(chosen, *entered)
 
     def _edited(self, resized: bool) -> None:
-        for image in map(_id, [self.layer, *self.channels.value]):
-            self._regions[image] = [_id(self.include.value), _id(self.exclude.value)]
-            if image:
-                self._entered[image] = self.stack.value, self.pixel_size.value, self.z_step.value
+        self._remember()
         for layer in self.include.value, self.exclude.value:
             if layer is not None:
                 layer.events.set_data.connect(self._refreshed)
@@ -181,43 +182,25 @@ class InputPanel:
         if before != [self.layer, self.include.value, self.exclude.value]:
             self.redrawn.emit()
 
-    def _siblings(self) -> list[Layer]:
-        """List the grey layers that lie exactly on the chosen one, itself included."""
-        layer = self.layer
-        if layer is None or layer.rgb:
-            return []
-        images: Any = self.image.choices
-        return [
-            other
-            for other in images
-            if not other.rgb
-            and other.data.shape == layer.data.shape
-            and (other.extent.world == layer.extent.world).all()
-        ]
-
     def _describe(self) -> None:
         """Offer the channels and axes that the chosen layer has."""
-        layer, siblings = self.layer, self._siblings()
+        layer, siblings = self.layer, siblings_of(self.layer, self.viewer.layers)
         shape = () if layer is None else tuple(layer.data.shape[: layer.ndim])
         shown = id(layer), shape, [(id(other), other.name) for other in siblings]
         if shown == self._shown:
             return
         known = self._shown and self._shown[0] == id(layer)
-        kept = list(self.channels.value) if known else [layer]
-        earlier = {entry[0] for entry in self._shown[2]} if known else set()
+        if known:
+            earlier = {entry[0] for entry in self._shown[2]}
+            added = (other for other in same_file(layer, siblings) if id(other) not in earlier)
+            kept = [*self.channels.value, *added]
+        else:
+            kept = channels_of(layer, self._choices.get(id_of(layer), Choice()), siblings)
         self._shown = shown
-        # napari blends the channels of one file additively, and leaves separate images opaque.
-        same_file = [other for other in siblings if _origin(other) == _origin(layer)]
-        if sum(other.blending != "additive" for other in same_file) > 1:
-            same_file = []
         with self.channels.changed.blocked():
             self.channels.choices = []
             self.channels.choices = [(other.name, other) for other in siblings]
-            self.channels.value = [
-                other
-                for other in siblings
-                if other in kept or (other in same_file and id(other) not in earlier)
-            ]
+            self.channels.value = [other for other in siblings if other in kept]
         self.channels.visible = len(siblings) > 1
         for item in self.channels.native.selectedItems()[:1]:
             self.channels.native.scrollToItem(item)
@@ -237,6 +220,7 @@ class InputPanel:
         )
         if not known:
             self._recall()
+        self._remember()
         self.stack.visible = len(shape) > 2
         self.z_step.visible = len(shape) > 2 or layer is None
 
@@ -245,18 +229,41 @@ class InputPanel:
         fields = {"pixel_size": self.pixel_size, "z_step": self.z_step}
         return {name: field.value for name, field in fields.items() if field.value}
 
-    def whole(self, layer: Layer) -> Input:
-        """Return all of a layer, with what has been entered for it."""
-        entered = self._entered.get(layer.unique_id, ("auto", 0, 0))
-        return Input(source_of(layer, *entered), self._marked(Selection()), {})
+    @property
+    def layers(self) -> list[Layer]:
+        """The chosen image's layer, or those of its chosen channels."""
+        if len(self.channels.choices) > 1 and not isinstance(self.stack.value, int):
+            return [layer for layer in self.channels.choices if layer in self.channels.value]
+        return [] if self.layer is None else [self.layer]
+
+    def choose_channels(self, layers: Sequence[Layer]) -> bool:
+        """Choose these layers, with no sign of an edit, if they belong to the chosen image."""
+        if self.layer not in layers and layers[0] not in same_file(self.layer, self.viewer.layers):
+            return False
+        with self.channels.changed.blocked():
+            self.channels.value = [layer for layer in self.channels.choices if layer in layers]
+        self._remember()
+        self.redrawn.emit()
+        return True
+
+    def every(self) -> dict[Layer, Input]:
+        """Return each image as it was last chosen. The channels of one file are one image."""
+        listed, found, covered = list(self.image.choices), dict[Layer, Input](), set[Layer]()
+        visited = [with_id(listed, one) for one, own in self._choices.items() if own.channels]
+        for layer in *reversed(visited), *listed:
+            if layer is not None and layer not in covered:
+                own = self._choices.get(id_of(layer), Choice())
+                layers = channels_of(layer, own, listed)
+                covered.update([layer], layers, same_file(layer, listed))
+                source = source_of(in_file_order(layers), own.stack, own.pixel_size, own.z_step)
+                regions = (with_id(self.viewer.layers, one) for one in (own.include, own.exclude))
+                found[layer] = Input(source, self._marked(selection_of(source, *regions)), {})
+        return {layer: found[layer] for layer in listed if layer in found}
 
     def given(self, earlier: Sequence[Input] = ()) -> Input:
         """Return what is chosen now. Channels that an earlier choice had keep their order."""
-        layers = [] if self.layer is None else [self.layer]
-        if len(self.channels.choices) > 1 and not isinstance(self.stack.value, int):
-            layers = [layer for layer in self.channels.choices if layer in self.channels.value]
-            if not layers:
-                raise ValueError("Choose at least one of the channels.")
+        if not (layers := self.layers) and self.layer is not None:
+            raise ValueError("Choose at least one of the channels.")
         orders = (list(one.source.layers) for one in earlier)
         layers = next((order for order in orders if set(order) == set(layers)), layers)
         source = source_of(in_file_order(layers), self.stack.value, **self.sizes())

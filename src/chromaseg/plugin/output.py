@@ -124,8 +124,8 @@ def bring_forward(viewer: Any, layer: Layer) -> None:
     viewer.layers.selection.active = layer
 
 
-def lying_over(viewer: Any, source: Source) -> list[Layer]:
-    """List the visible layers that are drawn over an image, from the top down."""
+def overlapping(viewer: Any, source: Source, below: bool = False) -> list[Layer]:
+    """List the visible layers above an image, and perhaps ``below`` it, from the top down."""
     if viewer.canvas.grid.enabled:
         return []
     low, high = source.layer.extent.world[:, -2:]
@@ -134,18 +134,20 @@ def lying_over(viewer: Any, source: Source) -> list[Layer]:
         start, end = other.extent.world[:, -2:]
         return bool((start < high).all() and (low < end).all())
 
-    above = list(viewer.layers)[: viewer.layers.index(source.layer) : -1]
-    return [one for one in above if one.visible and one not in source.layers and overlaps(one)]
+    others = list(viewer.layers)[0 if below else viewer.layers.index(source.layer) :][::-1]
+    return [one for one in others if one.visible and one not in source.layers and overlaps(one)]
+
+
+def is_opaque(layer: Layer) -> bool:
+    return layer.opacity == 1 and layer.blending not in ("additive", "minimum")
 
 
 def covering_note(viewer: Any, source: Source) -> list[str]:
     """Return a note if another image hides this one, so that its labels seem to be the other's."""
     return [
         f"{other.name} lies over {source.layer.name}: hide it to see this result."
-        for other in lying_over(viewer, source)
-        if isinstance(other, Image)
-        and other.opacity == 1
-        and other.blending not in ("additive", "minimum")
+        for other in overlapping(viewer, source)
+        if isinstance(other, Image) and is_opaque(other)
     ][:1]
 
 

@@ -7,9 +7,10 @@ from chromaseg.plugin.output import (
     Colors,
     bring_forward,
     insert,
-    lying_over,
+    is_opaque,
     move,
     new_layer,
+    overlapping,
     refill,
     restyle,
 )
@@ -67,7 +68,7 @@ class Placer:
 
     def uncover(self, source: Source) -> None:
         """Hide the classes of other images, where they would show through those of this one."""
-        over = lying_over(self.viewer, source)
+        over = overlapping(self.viewer, source, below=not any(map(is_opaque, source.layers)))
         for one in self.left:
             if one.layer in over and one.run.given.source.layer not in source.layers:
                 one.layer.visible = False

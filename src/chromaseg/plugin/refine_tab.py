@@ -65,7 +65,8 @@ class RefineTab:
         )
         self.unit.visible = False
         self._plotted: Any = None
-        self._filling = False
+        self._filling, self._preferred = False, MICROMETRES
+        self.unit.changed.connect(self._prefer)
         for field in (*self._sizes.values(), self.target, self.unit):
             field.changed.connect(self._entered)
         for field in self.fill_holes, self.min_size, self.split:
@@ -79,7 +80,11 @@ class RefineTab:
         run, model = self.workspace.run, self.workspace.model
         if model and model.cleanup.has_sizes:
             return model.cleanup.unit
-        return MICROMETRES if run and run.result.pixels.spacing else PIXELS
+        return self._preferred if run and run.result.pixels.spacing else PIXELS
+
+    def _prefer(self, unit: str) -> None:
+        if not self._filling:
+            self._preferred = unit
 
     def _entered(self) -> None:
         if not self._filling:
@@ -109,7 +114,7 @@ class RefineTab:
             self.target.value = chosen
             unit, power = self._unit(), "³" if run.result.pixels.spatial_ndim == 3 else "²"
             self.unit.value = unit
-            self.unit.visible = bool(model.cleanup.has_sizes and run.result.pixels.spacing)
+            self.unit.visible = bool(run.result.pixels.spacing)
             area = unit if unit == PIXELS else unit + power
             # Setting a field, even to what it has, would erase what is being typed in it.
             for name, field in self._sizes.items():

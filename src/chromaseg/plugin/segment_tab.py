@@ -113,14 +113,14 @@ class SegmentTab:
     def _input_changed(self, resized: bool) -> None:
         """A size changes no cluster, but the unit of clean-up: it takes effect without a refit."""
         self.workspace.asked.emit()
-        if resized and self.workspace.shows(self.inputs.layer):
+        if resized and self.workspace.shows(self.inputs.layers):
             attempt(self.workspace, self._resize)
         else:
             self._setting_changed()
 
     def _resize(self) -> None:
         workspace = self.workspace
-        if self.waiting or not workspace.shows(self.inputs.layer):
+        if self.waiting or not workspace.shows(self.inputs.layers):
             return
         if not workspace.catch_up(self.inputs.given(workspace.choices)):
             workspace.later(self._resize)
@@ -132,10 +132,8 @@ class SegmentTab:
             self._delay.start(_LIVE_DELAY_MS)
 
     def _restored(self, run: Run) -> None:
-        if (
-            self.inputs.layer in run.given.source.layers
-            and self.inputs.color == run.result.model.color
-        ):
+        chosen = self.inputs.choose_channels(run.given.source.layers)
+        if chosen and run.origin.options and self.inputs.color == run.result.model.color:
             self.settings.restore(run.result.model.settings, run.origin.value_range)
 
     def segment(self) -> None:

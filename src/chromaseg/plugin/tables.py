@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from psygnal import Signal
-from qtpy.QtCore import QEvent, QSignalBlocker, Qt
+from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import (
     QAbstractItemView,
@@ -21,7 +20,6 @@ from chromaseg.search.comparing import SCORE_COLUMNS
 from chromaseg.study.pages import shown
 
 ROW_HEIGHT = 21
-_UNDO = QKeySequence.StandardKey.Undo
 
 
 class Cell(QTableWidgetItem):
@@ -46,30 +44,12 @@ def _content(item: Any) -> Any:
     return item.value if isinstance(item, Cell) else item.text()
 
 
-def _erases(key: Any) -> bool:
-    """Whether napari would take a key to delete layers or shapes, or to undo a stroke."""
-    return key.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace) or key.matches(_UNDO)
-
-
 class _Table(QTableWidget):
-    undone = Signal()
-
-    def event(self, event: Any) -> bool:
-        if event.type() == QEvent.Type.ShortcutOverride and _erases(event):
-            event.accept()
-            return True
-        return super().event(event)
-
     def keyPressEvent(self, event: Any) -> None:
-        if event.matches(QKeySequence.StandardKey.Copy):
-            self._copy()
-        elif event.matches(_UNDO):
-            self.undone.emit()
-        elif not _erases(event):
-            super().keyPressEvent(event)
-
-    def _copy(self) -> None:
         """Copy the selected rows unrounded, with their headings. Qt would copy one cell."""
+        if not event.matches(QKeySequence.StandardKey.Copy):
+            super().keyPressEvent(event)
+            return
         rows = sorted({index.row() for index in self.selectedIndexes()}) or range(self.rowCount())
         columns = range(self.columnCount())
         items = [

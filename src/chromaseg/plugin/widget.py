@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QOpenGLWidget, QProgressBar, QTabWidget  # type: igno
 
 from chromaseg.measurements.overview import overview_of
 from chromaseg.measurements.subject import subject_of
+from chromaseg.notes import some_of
 from chromaseg.parallel import alone
 from chromaseg.plugin.compare_tab import CompareTab
 from chromaseg.plugin.fields import guard_fields
@@ -137,7 +138,7 @@ class SegmentationWidget(Container[Widget]):
         self.runner.progressed.connect(self._show_progress)
         self.runner.failed.connect(lambda message: self._say(message, True))
         workspace.said.connect(self._say)
-        inputs.dropped.connect(lambda names: self._say(_DROPPED.format(names), False))
+        inputs.dropped.connect(self._say_dropped)
         workspace.asked.connect(self._clear_error)
         workspace.changed.connect(self._follow_layer)
         workspace.changed.connect(self._show_notes)
@@ -167,7 +168,7 @@ class SegmentationWidget(Container[Widget]):
             application.aboutToQuit.connect(self.runner.cancel)
         self._refresh()
         self._take_up()
-        guard_fields(self.native)
+        guard_fields(self.native, self._undo)
         threading.Thread(target=alone, args=(_warm_up, 128), name="chromaseg-warm-up").start()
 
     @property
@@ -200,6 +201,10 @@ class SegmentationWidget(Container[Widget]):
         self._show_progress(None)
         self._say("Cancelled.", False)
 
+    def _undo(self) -> None:
+        if self.tabs.currentWidget() in (self.main.native, self.refine.native):
+            attempt(self.workspace, self.workspace.undo)
+
     def _refresh(self) -> None:
         for part in self.inputs, self.main, self.compare, self.teach:
             part.refresh()
@@ -211,6 +216,10 @@ class SegmentationWidget(Container[Widget]):
             self._say(
                 f"To work on {added.name} instead of {chosen.name}, choose it as Image.", False
             )
+
+    def _say_dropped(self, names: str) -> None:
+        if names or self.message.text().startswith(_DROPPED.partition("{")[0]):
+            self._say(names and _DROPPED.format(names), False)
 
     def _check_regions_soon(self) -> None:
         self._redrawn.start()
@@ -227,8 +236,8 @@ class SegmentationWidget(Container[Widget]):
         workspace, image, note = self.workspace, self.inputs.layer, ""
         if not (run := workspace.run):
             note = _KEPT if workspace.model and image is not None else ""
-        elif not workspace.shows(image):
-            note = _ELSEWHERE.format(run.given.source.layer.name)
+        elif not workspace.shows(self.inputs.layers):
+            note = _ELSEWHERE.format(some_of([layer.name for layer in run.given.source.layers]))
         elif run.given.selection.state is self._outdated:
             note = _OTHER_REGIONS
         self.elsewhere.setText(note)
@@ -272,7 +281,7 @@ class SegmentationWidget(Container[Widget]):
         self.message.setStyleSheet(_BAR.format("#e5484d") if error else "")
 
     def _show_notes(self) -> None:
-        """Doubts about a result stay for as long as it does, whatever else is said."""
+        """The notes on a result stay for as long as it does, whatever else is said."""
         self.notes.setText(_cut(" ".join(self.result.notes if self.result else ())))
         self.notes.setVisible(bool(self.notes.text()))
 

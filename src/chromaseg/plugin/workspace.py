@@ -1,6 +1,6 @@
 """The state behind the dock: the current result, its layer, and the edits that can be undone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -51,7 +51,7 @@ class Workspace:
     said = Signal(str, bool)
     """A message, and whether it is an error."""
     restored = Signal(object)
-    """The run of a fit that Undo brings back."""
+    """The run that Undo has brought back."""
     asked = Signal()
     """The user has asked for something new."""
 
@@ -92,9 +92,9 @@ class Workspace:
         """What is on its way: a new model, or the present one's labels."""
         return self._awaited if self.runner.running(LABELLING) else None
 
-    def shows(self, image: Layer | None) -> bool:
-        """Whether the current result is of this image layer."""
-        return self.run is not None and image in self.run.given.source.layers
+    def shows(self, layers: Sequence[Layer]) -> bool:
+        """Whether the current result is of just these image layers."""
+        return self.run is not None and set(layers) == set(self.run.given.source.layers)
 
     def make(self, given: Input, origin: Origin, work: Callable[[], Result]) -> None:
         """Make a new model's result in the background, and show it."""
@@ -188,8 +188,11 @@ class Workspace:
             # Its file may have been saved over since.
             work = partial(new_run, run.given, replace(run.origin, file=None), run.result)
             self._start(run.given, work, run.result.model)
-            if run.origin.options:
-                self.restored.emit(run)
+            self.later(partial(self._brought_back, run.result))
+
+    def _brought_back(self, result: Result) -> None:
+        if self.run and self.run.result is result:
+            self.restored.emit(self.run)
 
     def cancel(self) -> None:
         """Stop all work, and go back to the model that the layer shows."""
@@ -245,12 +248,13 @@ class Workspace:
             self.runner.cancel(LABELLING)
             self._pending = None
             self._afterwards.clear()
-        if self._replaced and (layer in self._replaced.given.source.layers or self.shows(layer)):
+        shown = self.run is not None and layer in self.run.given.source.layers
+        if self._replaced and (shown or layer in self._replaced.given.source.layers):
             self._replaced = None
         if layer is self.layer:
             self._placer.layer = None
             self.follow_painting()
-        if self.shows(layer):
+        if shown:
             self._drop_run()
         self._placer.forget(layer)
 
