@@ -121,6 +121,7 @@ def test_a_fit_is_only_listed_without_out(folder, monkeypatch):
     listed = command("fit", folder, "-k", 3)
     assert ("cluster 3" in listed, "Nothing was saved" in listed) == (True, True)
     assert contents(folder) == before
+    assert "dark, of the clusters 1,2" in command("fit", folder, "-k", 3, "--class", "dark=1,2")
 
 
 def test_a_run_of_a_saved_model_is_not_described_by_default_settings(folder, tmp_path):

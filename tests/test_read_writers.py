@@ -1,5 +1,6 @@
 """Files with the habits of particular programs: ImageJ, GDAL, libvips, Bio-Formats, scanners and cameras."""
 
+import json
 import pickle
 
 import imagecodecs
@@ -152,6 +153,26 @@ def test_a_study_does_an_image_in_several_files_once(tmp_path, companion):
         (tmp_path / "set.companion.ome").unlink()
         with pytest.warns(chromaseg.ChromasegWarning, match="set.companion.ome"):
             read(tmp_path / "a.ome.tif")
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_study_notices_a_corrected_companion(tmp_path, recorded):
+    companion, out = tmp_path / "set.companion.ome", tmp_path / "out"
+    companion.write_text(ome(ome_image(PLANES, 2)))
+    write_set(tmp_path, PLANES, '<BinaryOnly MetadataFile="set.companion.ome" UUID="urn:uuid:0"/>')
+    chromaseg.segment_files(tmp_path, out)
+    if not recorded:  # As 0.7.0 left it.
+        record = json.loads((path := out / ".chromaseg/images/a.ome.tif.jsonl").read_bytes())
+        del record["stamp"][-1], record["contents"][-1]
+        path.write_text(json.dumps(record))
+    assert chromaseg.segment_files(tmp_path, out).resumed == 1
+    companion.write_text(ome(ome_image(PLANES, 30)))
+    assert bool(chromaseg.segment_files(tmp_path, out).failed) == recorded
+
+
+def test_a_description_that_only_resembles_json_is_passed_over(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, description='{"shape": (1, 2)}', metadata=None)
+    np.testing.assert_array_equal(read(tmp_path / "a.tif").data, GREY)
 
 
 def test_each_file_of_a_set_gives_its_own_series(tmp_path):

@@ -171,8 +171,7 @@ def test_forbidden_records_leave_the_tables_alone(tmp_path, monkeypatch, functio
         ("areas/b.geojson", ["b.png"]),
         ("in/c.png", ["c.png"]),
         ("in/day 2", ["day 2"]),
-        ("in/0.5mg", ["0.5mg"]),
-        ("in/notes.txt", []),
+        ("in/Dr.Smith", ["Dr.Smith"]),
     ],
 )
 def test_a_broken_link_is_named_and_costs_no_other_image(tmp_path, link, failed):

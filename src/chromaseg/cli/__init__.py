@@ -134,7 +134,10 @@ def _save(model: Model, notes: tuple[str, ...], out: Path | None) -> None:
     tell(notes)
     for entry in model.classes:
         color, share = model.swatch(entry.name), model.share_of(entry)
-        say(f"{entry.label:3}  {color}  {share:6.1%}  {entry.name}{' (ignored)' * entry.ignored}")
+        name = entry.name + " (ignored)" * entry.ignored
+        if entry.clusters != (entry.label,):  # These are the numbers that --class takes.
+            name += f", of the clusters {','.join(map(str, entry.clusters))}"
+        say(f"{entry.label:3}  {color}  {share:6.1%}  {name}")
     say(f"Wrote {out}." if out else "Nothing was saved. To save this model, add --out model.json.")
 
 

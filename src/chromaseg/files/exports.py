@@ -78,7 +78,7 @@ def check_outlined(pixels: Pixels) -> None:
     if len(pixels.shape) != 2:
         raise ValueError(
             f"Outlines need a single plane, and this image has the shape {pixels.shape}. "
-            "For a stack, save the labels instead."
+            "Leave them out, and use the labels."
         )
 
 

@@ -123,7 +123,8 @@ def read_geojson(path: FilePath) -> list[Annotation]:
             document = document.get("features") if is_collection else [document]
         if not isinstance(document, list):
             raise ValueError("it holds no GeoJSON features.")
-    numbered, annotations = list(enumerate(_unnested(document), 1)), []
+    numbered = [(n, one) for n, outer in enumerate(document, 1) for one in _unnested(outer)]
+    annotations = []
     drawn = [(number, feature) for number, feature in numbered if not _is_detection(feature)]
     for number, feature in drawn or numbered:
         with blame(f"{path}, feature {number}"):
@@ -131,12 +132,12 @@ def read_geojson(path: FilePath) -> list[Annotation]:
     return annotations
 
 
-def _unnested(features: list[Any]) -> Iterator[Any]:
-    for feature in features:
-        yield feature
-        match feature:
-            case {"properties": {"childObjects": list(children)}}:
-                yield from _unnested(children)
+def _unnested(feature: Any) -> Iterator[Any]:
+    yield feature
+    match feature:
+        case {"properties": {"childObjects": list(children)}}:
+            for child in children:
+                yield from _unnested(child)
 
 
 def _is_detection(feature: Any) -> bool:

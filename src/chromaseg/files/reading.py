@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from chromaseg.files import FilePath
+from chromaseg.files import COMPANION, FilePath
 from chromaseg.files.limits import blame
 from chromaseg.image import Image
 from chromaseg.notes import warn
@@ -32,8 +32,8 @@ def grouped(paths: Iterable[Path]) -> Iterator[tuple[Path, list[Path]]]:
             with suppress(ValueError), blame(path):  # Reading it will say what is wrong.
                 sets |= file_sets(path)
         if real not in covered:
-            covered.update(others := sorted(sets.get(real, set()) - {real}))
-            yield path, others
+            covered.update(others := sets.get(real, set()) - {real})
+            yield path, sorted(others, key=lambda other: (other.suffix == COMPANION, other))
 
 
 def read(path: FilePath) -> Image:

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from tifffile import TiffFile, TiffPageSeries, tiffcomment
 
+from chromaseg.files import COMPANION
 from chromaseg.files.arranging import is_side_image, separate_images
 from chromaseg.files.tiff_tiles import strictly
 
@@ -104,7 +105,11 @@ def main_image(file: TiffFile) -> tuple[int, tuple[str, ...]]:
 
 
 def file_sets(path: Path) -> dict[Path, set[Path]]:
-    """Return, for a TIFF and any that it names, all the files that its image is spread over."""
+    """Return, for a TIFF and any that it names, all the files that hold or describe its image."""
     with open_tiff(path) as file:
         sets = [_files_of(series) for series in file.series if not _is_beside(series, file)]
+    with TiffFile(path) as file:
+        other = _companion(file)
+    if other and other.suffix == COMPANION and other.exists():
+        sets = [{*files, other} for files in sets]
     return {one: files for files in reversed(sets) for one in files}

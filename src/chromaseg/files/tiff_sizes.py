@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from xml.etree import ElementTree
 
 from tifffile import TiffFile, TiffPageSeries
@@ -41,8 +42,9 @@ def pixel_sizes(
     for axis in "YX":
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))[:2]
         density[axis] = pixels / length if length else 0
-    own = page.shaped_description or ""
-    notes = file.imagej_metadata or (json.loads(own) if own.startswith("{") else {})
+    notes = file.imagej_metadata or {}
+    with suppress(ValueError):  # It may only look like tifffile's JSON.
+        notes = notes or json.loads(page.shaped_description or "{}")
     unit = notes.get("unit")
     # ImageJ turns the dpi of any picture that it opens into a calibration in inches.
     if micrometres(1, unit) and unit != "inch":

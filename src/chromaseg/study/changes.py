@@ -8,6 +8,7 @@ from pathlib import Path
 
 import xxhash
 
+from chromaseg.files import COMPANION
 from chromaseg.study.ledger import Record
 
 # A larger image may be shared out over a cluster, and reading it here would take longer than that.
@@ -48,6 +49,9 @@ def contents(paths: Sequence[Path | None], before: list[list[int] | None]) -> li
 
 def changed(record: Record, paths: Sequence[Path | None]) -> list[int]:
     """List the places of those among an image's files that differ from what a record has."""
+    # Records from before 0.8.0 know nothing of a companion file, which comes last.
+    if (last := paths[-1]) and last.suffix == COMPANION and len(paths) == len(record["stamp"]) + 1:
+        paths = paths[:-1]
     kept = zip_longest(paths, stamp(paths), record["stamp"], record.get("contents", ()))
     return [
         place

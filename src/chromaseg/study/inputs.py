@@ -50,11 +50,6 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and path.suffix.lower() != ".zarr"
 
 
-def _may_be_folder(path: Path) -> bool:
-    """Whether something is out of reach, as a link to an absent drive is, and has no file's suffix."""
-    return not (path.suffix[1:].isalpha() or path.exists())
-
-
 def _is_field(folder: Path) -> bool:
     """Whether a folder is a Zarr image under another name, as in a plate."""
     is_group = (folder / ".zgroup").exists() or (folder / "zarr.json").exists()
@@ -77,7 +72,7 @@ def _walk(
             continue
         if _is_folder(entry):
             yield from _walk(entry, avoid, suffixes)
-        elif entry.suffix.lower() in suffixes or _may_be_folder(entry):
+        elif entry.suffix.lower() in suffixes or not entry.exists():  # That may be a folder.
             yield entry
 
 
@@ -127,7 +122,7 @@ def find_inputs(
             found |= {image: path for image in _walk(path, skipped) if image not in found}
         elif not is_geojson(path) and path.resolve() not in places:
             found.setdefault(path, path.parent)
-    if not any(path.exists() for path in found):
+    if not any(map(Path.exists, found)) and not any(map(is_there, found)):
         raise ValueError(
             f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders with any of "
             f"{' '.join(SUFFIXES)}."
