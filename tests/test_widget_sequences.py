@@ -873,3 +873,26 @@ def test_pixels_stay_the_unit_while_every_size_is_off(viewer, widget):
     for widget.refine.min_size.value in 20, 0, 30:
         widget.wait()
     assert (widget.result.model.cleanup.min_size, widget.result.model.cleanup.unit) == (30, "px")
+
+
+def test_a_look_at_another_channel_or_image_changes_no_entry(viewer, widget, two_of_three):
+    widget.image.value, inputs = two_of_three[0], widget.inputs
+    inputs.channels.value = two_of_three[:2]
+    inputs.include.value = region = viewer.add_shapes([[[-1, -1], [14.5, 60]]])
+    inputs.pixel_size.value = 0.5
+    widget.image.value = two_of_three[2]
+    widget.image.value = two_of_three[0]
+    assert (inputs.layers, inputs.include.value) == (two_of_three[:2], region)
+    assert inputs.pixel_size.value == 0.5
+    inputs.channels.value = [other := viewer.add_image(IMAGE[..., 0], blending="opaque")]
+    widget.image.value = viewer.add_image(IMAGE[..., 1], blending="opaque")
+    assert (inputs.include.value, other in inputs.layers) == (None, False)
+
+
+def test_regions_are_not_dropped_in_silence_with_the_only_image(viewer, widget):
+    image = viewer.add_image(IMAGE, rgb=True)
+    widget.inputs.include.value = viewer.add_shapes([[[-1, -1], [14.5, 60]]], name="field")
+    viewer.layers.remove(image)
+    viewer.add_image(IMAGE, channel_axis=-1)
+    assert widget.inputs.include.value is None
+    assert "To use field" in widget.message.text()

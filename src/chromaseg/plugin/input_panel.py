@@ -77,11 +77,16 @@ class InputPanel:
         """Those on a layer such as Zarr, which has no fingerprint to show them."""
         self._choices: defaultdict[Any, Choice] = defaultdict(Choice)
         """By the id of each image, with the one that was chosen last at the end."""
+        self._behind: list[str] = []
+        """The names of the regions of the image before, until another has been chosen."""
         self.refresh()
         if isinstance(viewer.layers.selection.active, napari_layers.Image):
             self.image.value = viewer.layers.selection.active
             self._describe()
         self.image.changed.connect(self._describe)
+        self.channels.changed.connect(self._ticked)
+        for entry in self.stack, self.include, self.exclude, self.pixel_size, self.z_step:
+            entry.changed.connect(lambda: self._remember(self.channels.value))
         for field in self.image, self.channels, self.stack, self.include, self.exclude:
             field.changed.connect(lambda: self._edited(False))
         for size in self.pixel_size, self.z_step:
@@ -93,7 +98,8 @@ class InputPanel:
         early = self._choices.pop(None, Choice())
         first = Choice(include=early.include, exclude=early.exclude)
         own = self._choices.get(id_of(self.layer), first)
-        before = [box.value.name for box in (self.include, self.exclude) if box.value is not None]
+        boxes = self.include, self.exclude
+        self._behind += [box.value.name for box in boxes if box.value is not None]
         for field, value in (
             (self.stack, own.stack if own.stack in self.stack.choices else "auto"),
             (self.pixel_size, own.pixel_size),
@@ -103,20 +109,22 @@ class InputPanel:
         ):
             with field.changed.blocked():
                 field.value = value
-        left = self.layer is not None and not (own.include or own.exclude)
-        self.dropped.emit(" and ".join(before) if left else "")
+        if self.layer is not None:
+            names, self._behind = " and ".join(self._behind), []
+            self.dropped.emit("" if own.include or own.exclude else names)
 
-    def _remember(self) -> None:
+    def _remember(self, channels: Sequence[Layer]) -> None:
+        """Note the fields for the chosen image, and for these of its channels."""
         regions = id_of(self.include.value), id_of(self.exclude.value)
         entered = self.stack.value, self.pixel_size.value, self.z_step.value, *regions
-        chosen = tuple(map(id_of, self.channels.value))
-        for channel in chosen:
-            self._choices[channel] = Choice(self._choices[channel].channels, *entered)
-        self._choices.pop(id_of(self.layer), None)
-        self._choices[id_of(self.layer)] = Choice(chosen, *entered)
+        for image in map(id_of, [*channels, self.layer]):
+            self._choices[image] = Choice(self._choices.pop(image, Choice()).channels, *entered)
+
+    def _ticked(self) -> None:
+        image, channels = id_of(self.layer), tuple(map(id_of, self.channels.value))
+        self._choices[image] = self._choices[image]._replace(channels=channels)
 
     def _edited(self, resized: bool) -> None:
-        self._remember()
         for layer in self.include.value, self.exclude.value:
             if layer is not None:
                 layer.events.set_data.connect(self._refreshed)
@@ -220,7 +228,9 @@ class InputPanel:
         )
         if not known:
             self._recall()
-        self._remember()
+        self._remember(
+            [one for one in same_file(layer, siblings) if id_of(one) not in self._choices]
+        )
         self.stack.visible = len(shape) > 2
         self.z_step.visible = len(shape) > 2 or layer is None
 
@@ -242,14 +252,14 @@ class InputPanel:
             return False
         with self.channels.changed.blocked():
             self.channels.value = [layer for layer in self.channels.choices if layer in layers]
-        self._remember()
+        self._ticked()
         self.redrawn.emit()
         return True
 
     def every(self) -> dict[Layer, Input]:
         """Return each image as it was last chosen. The channels of one file are one image."""
         listed, found, covered = list(self.image.choices), dict[Layer, Input](), set[Layer]()
-        visited = [with_id(listed, one) for one, own in self._choices.items() if own.channels]
+        visited = [with_id(listed, one) for one in self._choices]
         for layer in *reversed(visited), *listed:
             if layer is not None and layer not in covered:
                 own = self._choices.get(id_of(layer), Choice())
