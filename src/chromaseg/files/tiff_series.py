@@ -42,7 +42,7 @@ def _own_part(xml: str, file: TiffFile) -> str:
 
 
 @contextmanager
-def open_tiff(path: Path) -> Iterator[TiffFile]:
+def _open_with_companion(path: Path) -> Iterator[tuple[TiffFile, Path | None]]:
     with ExitStack() as stack:
         stack.enter_context(strictly())
         file = stack.enter_context(TiffFile(path))
@@ -61,6 +61,12 @@ def open_tiff(path: Path) -> Iterator[TiffFile]:
         if file.is_shaped and len(file.series) == len(file.pages) > 1:
             # tifffile describes each appended page as an image, where a viewer shows a stack.
             file = stack.enter_context(TiffFile(path, is_shaped=False))
+        yield file, other
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[TiffFile]:
+    with _open_with_companion(path) as (file, _):
         yield file
 
 
@@ -106,10 +112,8 @@ def main_image(file: TiffFile) -> tuple[int, tuple[str, ...]]:
 
 def file_sets(path: Path) -> dict[Path, set[Path]]:
     """Return, for a TIFF and any that it names, all the files that hold or describe its image."""
-    with open_tiff(path) as file:
+    with _open_with_companion(path) as (file, other):
         sets = [_files_of(series) for series in file.series if not _is_beside(series, file)]
-    with TiffFile(path) as file:
-        other = _companion(file)
     if other and other.suffix == COMPANION and other.exists():
         sets = [{*files, other} for files in sets]
     return {one: files for files in reversed(sets) for one in files}

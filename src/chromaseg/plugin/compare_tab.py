@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from magicgui.widgets import CheckBox, LineEdit
@@ -55,6 +55,14 @@ class _Entry:
     thumbnails: list[str]
 
 
+class _Used(NamedTuple):
+    """The ids of the layers that an image was compared with."""
+
+    boxes: list[Any]
+    """Those under Image, Include and Exclude."""
+    channels: list[Any]
+
+
 def _compare(images: dict[str, Input], value_range: Any, **grid: Any) -> Iterator[_Entry]:
     opened = {name: partial(given.pixels, value_range) for name, given in images.items()}
     for found, result in comparisons(
@@ -70,8 +78,7 @@ class CompareTab:
     def __init__(self, workspace: Workspace, inputs: InputPanel, main: SegmentTab) -> None:
         self.workspace, self.inputs, self.main = workspace, inputs, main
         self.entries: list[_Entry] = []
-        self._images: dict[str, list[Any]] = {}
-        """The ids of each image's entry under Image, its Include, its Exclude and its channels."""
+        self._images: dict[str, _Used] = {}
         self.grid = choice("Try", "What is not varied is as on the Segment tab.", _GRIDS)
         self.ks = LineEdit(label="k", tooltip="Numbers of clusters, such as 3 4 6.")
         self.ks.native.setPlaceholderText("as on the Segment tab")
@@ -158,8 +165,9 @@ class CompareTab:
         }
         self.entries = []
         self._images = {
-            one.source.layer.name: list(
-                map(id_of, (layer, *one.selection.layers, *one.source.layers))
+            one.source.layer.name: _Used(
+                list(map(id_of, (layer, *one.selection.layers))),
+                list(map(id_of, one.source.layers)),
             )
             for layer, one in chosen.items()
         }
@@ -228,12 +236,14 @@ class CompareTab:
         entry, inputs = self.entries[index], self.inputs
         used = self._images[entry.row.get("image") or next(iter(self._images))]
         layers = {layer.unique_id: layer for layer in self.workspace.viewer.layers} | {None: None}
-        if not all(one in layers for one in used):
+        if not all(one in layers for one in (*used.boxes, *used.channels)):
             raise ValueError("The image of that result, or its regions, have been removed.")
-        for box, one in zip((inputs.image, inputs.include, inputs.exclude), used, strict=False):
+        for box, one in zip(
+            (inputs.image, inputs.include, inputs.exclude), used.boxes, strict=True
+        ):
             if one or len(self._images) > 1:  # A region that was chosen since for this image stays.
                 box.value = layers[one]
-        inputs.choose_channels([layers[one] for one in used[3:]])
+        inputs.choose_channels([layers[one] for one in used.channels])
         self.main.settings.set(entry.settings)
         self.main.segment()
 

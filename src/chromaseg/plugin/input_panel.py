@@ -198,9 +198,10 @@ class InputPanel:
         if shown == self._shown:
             return
         known = self._shown and self._shown[0] == id(layer)
+        own_file = same_file(layer, siblings)
         if known:
             earlier = {entry[0] for entry in self._shown[2]}
-            added = (other for other in same_file(layer, siblings) if id(other) not in earlier)
+            added = (other for other in own_file if id(other) not in earlier)
             kept = [*self.channels.value, *added]
         else:
             kept = channels_of(layer, self._choices.get(id_of(layer), Choice()), siblings)
@@ -228,9 +229,7 @@ class InputPanel:
         )
         if not known:
             self._recall()
-        self._remember(
-            [one for one in same_file(layer, siblings) if id_of(one) not in self._choices]
-        )
+        self._remember([one for one in own_file if id_of(one) not in self._choices])
         self.stack.visible = len(shape) > 2
         self.z_step.visible = len(shape) > 2 or layer is None
 

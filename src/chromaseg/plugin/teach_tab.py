@@ -11,6 +11,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from chromaseg.classes import PixelClass, distinct_color
 from chromaseg.jit import Floats
 from chromaseg.model import Model
+from chromaseg.plugin.choices import id_of
 from chromaseg.plugin.input_panel import InputPanel, offer_layers
 from chromaseg.plugin.parts import button, choice, form, page, row, text
 from chromaseg.plugin.regions import strokes_on, strokes_print
@@ -86,7 +87,7 @@ class TeachTab:
 
     def _follow_image(self) -> None:
         """Strokes that were made for one image do not pass to the next unasked."""
-        image = getattr(self.inputs.layer, "unique_id", None)
+        image = id_of(self.inputs.layer)
         if image == self._image:
             return
         self._image, own = image, {image, *(one.unique_id for one in self.inputs.channels.value)}

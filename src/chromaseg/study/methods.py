@@ -136,9 +136,9 @@ def study_methods(
         "The number of clusters was chosen by the silhouette and the explained variance.": (
             settings["k"] == "auto"
         ),
-        "Only pixels within the regions of each image, less any marked to ignore, were used.": settings[
-            "regions"
-        ],
+        "Only pixels within the regions of each image, less any marked to ignore, were used.": (
+            settings["regions"]
+        ),
         f"Marked areas were excluded from {excluded} image{'s' * (excluded > 1)}.": excluded,
     }
     return _paragraph(model, ranges, *(text for text, holds in sentences.items() if holds))

@@ -54,10 +54,9 @@ def resume(
     other = [name for name, value in settings.items() if earlier.get(name) != value]
     moved = all(name in _PATHS and earlier[name] and settings[name] for name in other)
     if other and not (moved and _knows(ledger, inputs, opener)):
-        told = earlier | (
-            {"model": "other clusters, classes or clean-up"} if earlier["model"] else {}
-        )
+        told = earlier
         if earlier["model"]:  # Its own settings are not among those that were recorded.
+            told = earlier | {"model": "other clusters, classes or clean-up"}
             other = [name for name in other if name not in asdict(model.settings)]
         listed = ", ".join(f"{name}: {shorten(str(told.get(name)), 120)}" for name in other)
         raise ValueError(
