@@ -3,13 +3,16 @@
 import dask.array as da
 import numpy as np
 import pandas as pd
+import PIL.Image
 import pytest
 import tifffile
 import zarr
 from oracles import stripes
+from typer.testing import CliRunner
 
 import chromaseg
 from chromaseg import Image
+from chromaseg.cli import app
 
 NAMES = np.array(["DAPI", "GFP", "actin"])
 VALUES = stripes((200, 10, 30), (10, 90, 20), (40, 20, 250), noise=3) * np.uint16(9)
@@ -148,3 +151,56 @@ def test_named_stains_are_not_taken_for_rgb(count):
     np.testing.assert_array_equal(result.model.predict(turned), result.labels)
     colors = ("Red channel", "band_g", "Blue", "Alpha")[:count]
     assert chromaseg.fit(Image(values, -1, channel_names=colors)).color
+
+
+def segmented(path, out, k=3, **options):
+    study = chromaseg.segment_files(path, out, k, **options)
+    assert not study.failed
+    return tifffile.imread(out / f"{path.name}.labels.tif"), study
+
+
+@pytest.mark.parametrize("stored", [{}, {"tile": (16, 16)}, {"planarconfig": "contig"}])
+@pytest.mark.parametrize(
+    ("channels", "places"), [(["gfp"], [1]), (["actin", "c1"], [0, 2]), ("c3", [2])]
+)
+def test_some_channels_of_a_file_give_what_they_give_alone(tmp_path, stored, channels, places):
+    woven = "planarconfig" in stored
+    metadata = {"axes": "YXS" if woven else "CYX", "Channel": {"Name": NAMES.tolist()}}
+    values = VALUES if woven else np.moveaxis(VALUES, -1, 0)
+    path = tmp_path / "a.ome.tif"
+    tifffile.imwrite(path, values, photometric="minisblack", metadata=metadata, **stored)
+    channels = [f"c{place + 1}" for place in places] if woven else channels
+    labels, _ = segmented(path, tmp_path / "out", channels=channels)
+    expected = chromaseg.segment(Image(VALUES[..., places], -1, False), 3)
+    np.testing.assert_array_equal(labels, expected.labels)
+    table = pd.read_csv(tmp_path / "out" / "measurements.csv")
+    means = [VALUES[labels == label][:, places].mean(axis=0) for label in (1, 2, 3)]
+    np.testing.assert_allclose(table.filter(like="mean_"), means)
+
+
+def test_a_channel_of_a_colour_image_keeps_its_transparency(tmp_path):
+    rgba = np.dstack([VALUES // 9, np.full(VALUES.shape[:2], 255)]).astype(np.uint8)
+    rgba[:7, :, 3] = 0
+    PIL.Image.fromarray(rgba).save(tmp_path / "a.png")
+    labels, _ = segmented(tmp_path / "a.png", tmp_path / "out", channels=["blue"])
+    expected = chromaseg.segment(rgba[..., 2], 3, mask=rgba[..., 3])
+    np.testing.assert_array_equal(labels, expected.labels)
+
+
+def test_chosen_channels_are_found_by_name_reported_and_kept_to(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    save(folder / "a.ome.tif", [0, 1, 2])
+    save(folder / "b.ome.tif", TURNED)
+    save(folder / "c.ome.tif", [1, 2])
+    out = tmp_path / "out"
+    arguments = ["segment", str(folder), "-k", "3", "--out", str(out), "--channels"]
+    outcome = CliRunner().invoke(app, [*arguments, "GFP, DAPI"])
+    assert "c.ome.tif: It has no channel 'DAPI'. Its channels are GFP, actin." in outcome.output
+    a, b = (tifffile.imread(out / f"{name}.ome.tif.labels.tif") for name in "ab")
+    np.testing.assert_array_equal(a, b)
+    assert chromaseg.load_model(out / "model.json").channel_names == ("DAPI", "GFP")
+    assert "only GFP, DAPI took part" in (out / "report.html").read_text("utf-8")
+    assert "different settings (channels" in CliRunner().invoke(app, [*arguments, "c1"]).output
+    for numbers in [1, 2], [], 1:
+        with pytest.raises(ValueError, match="takes names"):
+            chromaseg.segment_files(folder, tmp_path / "other", channels=numbers)

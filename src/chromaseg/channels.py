@@ -1,8 +1,12 @@
-"""Matching the channels of images by their names."""
+"""Matching and finding the channels of images by their names."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+
+import numpy as np
+
+from chromaseg.notes import some_of
 
 type Names = tuple[str, ...] | None
 
@@ -28,6 +32,35 @@ def telling(names: Sequence[str] | None, channels: int) -> Names:
 def not_colors(names: Names) -> bool:
     """Whether names say that channels hold something else than red, green, blue and alpha."""
     return any(key and not _COLOR.search(key) for key in _keys(names or ()))
+
+
+def designations(names: Names, channels: int) -> list[str]:
+    """Return what to call each channel: its name if that tells it apart, or else c1, c2 and so on."""
+    keys = _keys(names or [""] * channels)
+    return [names[place] if names and key else f"c{place + 1}" for place, key in enumerate(keys)]
+
+
+def checked_channels(given: Sequence[str] | None) -> Names:
+    """Check a choice of channels. Numbers are refused, since they might count from 0 or from 1."""
+    if given is None:
+        return None
+    names = tuple(np.atleast_1d(given).tolist())
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError(f'channels takes names, such as ["DAPI"] or ["c1", "c3"], not {given!r}.')
+    return tuple(name.strip() for name in names)
+
+
+def places_of(wanted: Sequence[str], names: Names, channels: int) -> list[int]:
+    """Find channels by name or as c1, c2 and so on. They come in the image's own order."""
+    own = designations(names, channels)
+    places = {
+        name.strip().casefold(): place
+        for listed in (designations(None, channels), own)
+        for place, name in enumerate(listed)
+    }
+    if missing := [name for name in wanted if name.strip().casefold() not in places]:
+        raise ValueError(f"It has no channel {missing[0]!r}. Its channels are {some_of(own, 60)}.")
+    return sorted({places[name.strip().casefold()] for name in wanted})
 
 
 def order_for(wanted: Names, own: Names) -> tuple[int, ...] | None:

@@ -223,7 +223,8 @@ class Model:
         if pixels.channels != self.channels:
             raise ValueError(
                 f"The model is for images with {self.channels} channel(s), and this one has "
-                f"{pixels.channels}. Check channel_axis, or fit a model on images like this one."
+                f"{pixels.channels}. Choose its channels (--channels), check which axis holds them, "
+                "or fit a model on images like this one."
             )
         return pixels.matching(self.channel_names)
 

@@ -15,6 +15,7 @@ from chromaseg.cli.console import plain_errors, report_failures, running, say, t
 from chromaseg.files.reading import is_image
 from chromaseg.files.regions import read_label_image
 from chromaseg.files.tables import write_csv
+from chromaseg.metrics import METRICS
 from chromaseg.model import Model
 from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.preview import preview_of
@@ -91,6 +92,7 @@ def segment(
     z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    channels: o.Channels = None,
     rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
     overlay: Annotated[
@@ -168,6 +170,7 @@ def fit(
     z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    channels: o.Channels = None,
     rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
     overwrite: Replace = False,
@@ -200,6 +203,7 @@ def teach(
     z_step: o.ZStep = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    channels: o.Channels = None,
     rgb: o.Rgb = False,
     overwrite: Replace = False,
 ) -> None:
@@ -245,6 +249,7 @@ def compare(
     exclude: o.ExcludePath = None,
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
+    channels: o.Channels = None,
     rgb: o.Rgb = False,
     overwrite: Replace = False,
 ) -> None:
@@ -264,6 +269,7 @@ def compare(
             representations=_listed(representation),
             **options,
         )
+        o.check_exponent(p, _listed(metric) or METRICS)
         inputs = find_inputs(paths, out, [regions, exclude, reference])
         tell(opener.notes(inputs))
         for entry in inputs:

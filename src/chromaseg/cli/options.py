@@ -1,10 +1,12 @@
 """The options that several commands share, and their meaning in the library's terms."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from chromaseg.channels import checked_channels
 from chromaseg.cli.console import tell
 from chromaseg.metrics import METRICS
 from chromaseg.modelfile import load_model
@@ -12,7 +14,7 @@ from chromaseg.representations import REPRESENTATIONS
 from chromaseg.search.presets import PRESETS
 from chromaseg.settings import Settings
 from chromaseg.spatial import SPATIAL_FEATURES
-from chromaseg.study.inputs import Opener
+from chromaseg.study.opener import Opener
 from chromaseg.study.recipe import Recipe
 
 CLUSTERING = "Clustering"
@@ -147,6 +149,14 @@ Range = Annotated[
 ChannelAxis = Annotated[
     int | None, option(IMAGES, "The axis that holds channels, for stacks whose files do not say.")
 ]
+Channels = Annotated[
+    str | None,
+    option(
+        IMAGES,
+        "Use only these channels, as in DAPI,GFP or, by their places, c1,c3.",
+        metavar="NAME,…",
+    ),
+]
 Rgb = Annotated[
     bool,
     flag(IMAGES, "Take the channels for red, green and blue, where files do not say.", "--rgb"),
@@ -187,6 +197,11 @@ def settings_from(values: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def check_exponent(p: float | None, metrics: Collection[str | None]) -> None:
+    if p is not None and "minkowski" not in metrics:
+        tell(["-p has no effect without --metric minkowski."])
+
+
 def recipe_from(values: dict[str, Any]) -> Recipe:
     """Turn a command's arguments into the recipe for its model."""
     settings: Any = settings_from(values)
@@ -194,8 +209,7 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
     if model and settings:
         typed = "preset" if values["preset"] else ", ".join(settings)
         raise ValueError(f"--model brings its own settings. Leave out: {typed}.")
-    if values["p"] is not None and settings.get("metric") != "minkowski":
-        tell(["-p has no effect without --metric minkowski."])
+    check_exponent(values["p"], [settings.get("metric")])
     groups: dict[str, list[int]] = {}
     for text in values["classes"] or ():
         name, equals, clusters = text.rpartition("=")
@@ -221,7 +235,9 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
 
 
 def opener_from(values: dict[str, Any]) -> Opener:
+    channels = values["channels"]
     return Opener(
+        channels=checked_channels(None if channels is None else channels.split(",")),
         **_given(
             values,
             "regions",
@@ -231,5 +247,5 @@ def opener_from(values: dict[str, Any]) -> Opener:
             "value_range",
             "channel_axis",
             "rgb",
-        )
+        ),
     )

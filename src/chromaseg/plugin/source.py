@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from napari import layers as napari_layers
 
-from chromaseg.arrays import as_image, masking, without_names
+from chromaseg.arrays import as_image, without_names
 from chromaseg.axes import letter_for, possible_channel_axes
+from chromaseg.channels import Names, designations
 from chromaseg.files.reading import PICTURES
 from chromaseg.image import MICROMETRES, PIXELS, Image
-from chromaseg.jit import Floats, Values
+from chromaseg.jit import Floats
+from chromaseg.picking import joined
 from chromaseg.pixels import with_sizes
 from chromaseg.plugin.reader import OPENED, Opened
-from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window
+from chromaseg.tiles import Array, is_lazy
 
 type Layer = Any
 type Stack = Literal["auto", "volume", "frames"] | int
@@ -69,24 +70,20 @@ def _copied(layer: Layer) -> Opened | None:
     return None
 
 
+def some_channels(layers: Sequence[Layer]) -> Names:
+    """Return what to call these layers' channels, if they are only some of those of one file."""
+    if not layers or not (opened := _opened(layers)) or opened.channel is None:
+        return None
+    names = designations(opened.image.channel_names, opened.image.data.shape[-1])
+    places = sorted({layer.metadata[OPENED].channel for layer in layers})
+    return tuple(names[place] for place in places) if len(places) < len(names) else None
+
+
 def in_file_order(layers: list[Layer]) -> list[Layer]:
     """Sort layers that are channels of one file, whose models must also suit the file itself."""
     if len(layers) > 1 and _opened(layers):
         return sorted(layers, key=lambda layer: layer.metadata[OPENED].channel or 0)
     return layers
-
-
-def _stacked(channels: Sequence[Array], window: Window) -> Values:
-    return np.stack(
-        [read_window(channel, window[:-1]) for channel in channels[window[-1]]], axis=-1
-    )
-
-
-def _joined(channels: Sequence[Array]) -> Array:
-    if not any(map(is_lazy, channels)):
-        return (np.ma if any(map(masking, channels)) else np).stack(channels, axis=-1)
-    dtype = np.result_type(*(channel.dtype for channel in channels))
-    return Windowed((*channels[0].shape, len(channels)), dtype, partial(_stacked, channels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +115,7 @@ class Source:
             return self.template
         channels = [[as_image(level).data for level in levels] for levels in self.arrays]
         levels = (
-            channels[0] if len(channels) == 1 else list(map(_joined, zip(*channels, strict=False)))
+            channels[0] if len(channels) == 1 else list(map(joined, zip(*channels, strict=False)))
         )
         return replace(
             self.template, data=levels[0], levels=tuple(levels) if is_lazy(levels[0]) else ()

@@ -12,6 +12,7 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
+from chromaseg.channels import Names
 from chromaseg.fitting import Fit
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model
@@ -20,8 +21,10 @@ from chromaseg.plugin.parts import ask_to_save, button, form, page, row, text
 from chromaseg.plugin.run import same_fit
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.settings_panel import SettingsPanel
+from chromaseg.plugin.source import some_channels
 from chromaseg.plugin.workspace import ON_ITS_WAY, Workspace
-from chromaseg.study.inputs import Opener, find_inputs
+from chromaseg.study.inputs import find_inputs
+from chromaseg.study.opener import Opener
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.running import Study, segment_files
 
@@ -47,6 +50,10 @@ def _path(field: FileEdit) -> Path | None:
 
 def _listed(what: str, causes: dict[str, str]) -> list[str]:
     return [f"{what} {name}: {cause}" for name, cause in list(causes.items())[:_LISTED]]
+
+
+def _said_of(channels: Names) -> list[str]:
+    return [f"Channels used: {', '.join(channels)}."] if channels else []
 
 
 class StudyTab:
@@ -109,8 +116,8 @@ class StudyTab:
         self.native = page(
             row(self.save_button, self.load_button, self.apply_button),
             text(
-                "Apply the current model, with its classes and clean-up, to a whole folder. A "
-                "pixel size or value range that you have entered holds for every file."
+                "Apply the current model, with its classes and clean-up, to a whole folder. The "
+                "channels, pixel size and value range that you have chosen hold for every file."
             ),
             self._form,
             row(self.objects, self.outlines, self.overwrite),
@@ -170,12 +177,13 @@ class StudyTab:
         options: Any = self.settings.options()
         places, out = [_path(self.regions), _path(self.exclude)], _path(self.out)
         given: Any = self.inputs.sizes() | {"value_range": options.pop("value_range", None)}
-        opener = Opener(places[0], places[1], **given)
+        opener = Opener(places[0], places[1], channels=some_channels(self.inputs.layers), **given)
         recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
 
         def fitted(fit: Fit) -> None:
             lines = (
                 "Fitted. Once it is shown on an image, name its classes on the Segment tab.",
+                *_said_of(opener.channels),
                 *fit.notes,
                 *_listed("Skipped", failed),
             )
@@ -200,11 +208,17 @@ class StudyTab:
         if self.workspace.awaited:  # They may bring the model a pixel size that was just entered.
             self.workspace.later(self.run_folder)
             return
+        model, run = self.workspace.current_model(), self.workspace.run
+        # Those that the model is shown on hold, whichever have been looked at since.
+        channels = some_channels(run.given.source.layers if run else self.inputs.layers)
+        if channels and len(channels) != model.channels:
+            channels = None
         work = partial(
             segment_files,
             self._images(),
             out,
-            model=self.workspace.current_model(),
+            model=model,
+            channels=channels,
             regions=_path(self.regions),
             exclude=_path(self.exclude),
             pixel_size=self.inputs.pixel_size.value or None,
@@ -220,9 +234,9 @@ class StudyTab:
             with _WRITING:
                 return work()
 
-        self.workspace.runner.start("folder", in_turn, self._finished)
+        self.workspace.runner.start("folder", in_turn, partial(self._finished, channels))
 
-    def _finished(self, study: Study) -> None:
+    def _finished(self, channels: Names, study: Study) -> None:
         self.study, self.report_button.enabled = study, True
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
@@ -230,6 +244,7 @@ class StudyTab:
         drawn = self.inputs.include.value is not None or self.inputs.exclude.value is not None
         lines = (
             counts,
+            *_said_of(channels),
             *[_NOT_DRAWN] * drawn,
             *study.notes,
             *_listed("Skipped", study.failed),

@@ -1,22 +1,16 @@
-"""Which files a study covers, and the regions that go with each."""
+"""Which files a study covers, and the files of regions that go with each."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from chromaseg.files.arranging import MAYBE_CHANNELS
 from chromaseg.files.limits import is_there
-from chromaseg.files.reading import SUFFIXES, grouped, is_image, open_image
-from chromaseg.files.regions import is_geojson, read_exclusions, read_regions
-from chromaseg.image import Image, ValueRange
-from chromaseg.measurements.subject import Regions
-from chromaseg.notes import INPUT_ERRORS, cause_of, some_of
-from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
+from chromaseg.files.reading import SUFFIXES, grouped, is_image
+from chromaseg.files.regions import is_geojson
+from chromaseg.notes import INPUT_ERRORS, cause_of
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
 # Deleted files, copies and thumbnails, on drives, in macOS's archives and on the network.
@@ -56,7 +50,7 @@ def _is_field(folder: Path) -> bool:
     return is_group and not any(folder.glob("*.zarr"))
 
 
-def _walk(
+def walk(
     folder: Path, avoid: Collection[Path], suffixes: Collection[str] = SUFFIXES
 ) -> Iterator[Path]:
     # A link back to a folder that is being walked would count its images again.
@@ -71,7 +65,7 @@ def _walk(
         ):
             continue
         if _is_folder(entry):
-            yield from _walk(entry, avoid, suffixes)
+            yield from walk(entry, avoid, suffixes)
         elif entry.suffix.lower() in suffixes or not entry.exists():  # That may be a folder.
             yield entry
 
@@ -119,7 +113,7 @@ def find_inputs(
         path = given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
         if _is_folder(path) and not _is_field(path):
             folders += 1
-            found |= {image: path for image in _walk(path, skipped) if image not in found}
+            found |= {image: path for image in walk(path, skipped) if image not in found}
         elif not is_geojson(path) and path.resolve() not in places:
             found.setdefault(path, path.parent)
     if not any(map(Path.exists, found)) and not any(map(is_there, found)):
@@ -156,113 +150,6 @@ def first_usable[T](inputs: Sequence[Input], use: Callable[[Input], T]) -> T:
         except INPUT_ERRORS as error:
             failed[entry.name] = cause_of(error)
     raise none_usable(failed)
-
-
-def _with_channels(image: Image, axis: int) -> Image:
-    """Take an axis for channels. A volume stays one, unless that is an axis of its own."""
-    ndim = len(image.data.shape)
-    space = 3 if image.spatial_ndim == 3 and axis % ndim < ndim - 3 else 2
-    spacing = image.spacing and image.spacing[-space:]
-    return replace(
-        image, channel_axis=axis, rgb=False, axes=None, spatial_ndim=space, spacing=spacing
-    )
-
-
-def _as_volume(image: Image) -> Image:
-    """Take the pages of a stack for slices, unless its file says that they are not."""
-    if (image.axes or "").rstrip("C")[-3:-2] == "T":
-        raise ValueError("A Z step was given, but this is a time series.")
-    return replace(image, spatial_ndim=3, axes=None, spacing=None)
-
-
-@dataclass(frozen=True)
-class Opener:
-    """How the images of a study are opened.
-
-    ``regions`` and ``exclude`` are each a GeoJSON file or a label image that serves every image, or
-    a folder that has one under each image's name.
-    """
-
-    regions: Path | None = None
-    exclude: Path | None = None
-    pixel_size: float | None = None
-    value_range: ValueRange | None = None
-    channel_axis: int | None = None
-    z_step: float | None = None
-    rgb: bool | None = None
-
-    def __post_init__(self) -> None:
-        checked_range(self.value_range)
-        for size in self.pixel_size, self.z_step:
-            if size is not None and not 0 < size < math.inf:
-                raise ValueError(f"A pixel size or Z step must be above 0, not {size!r}.")
-
-    def sidecars(self, entry: Input) -> list[Path | None]:
-        """Return the files of an image's regions and of its exclusions."""
-        return [sidecar(self.regions, entry), sidecar(self.exclude, entry)]
-
-    def files(self, entry: Input) -> list[Path | None]:
-        """Return all that an image's results depend on: it, its `sidecars`, and its further files."""
-        return [entry.path, *self.sidecars(entry), *entry.others]
-
-    def notes(self, inputs: Sequence[Input]) -> tuple[str, ...]:
-        """Return a note if some images have no exclusions, and so may have missed theirs."""
-        if not self.exclude or all(found := [sidecar(self.exclude, entry) for entry in inputs]):
-            return ()
-        if not any(found):
-            return (f"Nothing was excluded: no file in {self.exclude} is named after an image.",)
-        used = {*found, *(path for entry in inputs for path in (entry.path, *entry.others))}
-        kinds = {path.suffix.lower() for path in found if path}
-        avoid = [self.regions] if self.regions else []
-        spare = [path for path in _walk(self.exclude, avoid, kinds) if path not in used]
-        if not spare:
-            return ()
-        names = some_of([path.relative_to(self.exclude).as_posix() for path in spare])
-        return (
-            f"These exclusions are named after none of the images, and were not used: {names}.",
-        )
-
-    def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
-        """Return an image with all but its regions masked, and those regions."""
-        image = open_image(entry.path)
-        if self.channel_axis is not None or self.z_step is not None:
-            image = replace(image, notes=tuple(one for one in image.notes if one != MAYBE_CHANNELS))
-        if self.channel_axis is not None and image.channel_axis is None:
-            image = _with_channels(image, self.channel_axis)
-        image = replace(image, rgb=self.rgb or image.rgb)
-        pixels = as_pixels(image, value_range=self.value_range)
-        own = pixels.spacing or (math.nan,) * pixels.spatial_ndim
-        if self.z_step is not None and len(pixels.shape) > pixels.spatial_ndim == 2:
-            pixels, own = (
-                as_pixels(_as_volume(image), value_range=self.value_range),
-                (math.nan, *own),
-            )
-        sizes = with_sizes(own, self.pixel_size, self.z_step)
-        pixels = replace(pixels, spacing=checked_spacing(sizes, len(own)))
-        included, excluded = self.sidecars(entry)
-        if self.regions and not included:
-            raise ValueError(
-                f"{self.regions} has no regions for it. Add {entry.name}.geojson, or a label "
-                "image of that name."
-            )
-        regions = None
-        if included:
-            mask, regions = read_regions(included, pixels.shape)
-            pixels = pixels.masked(mask)
-        if excluded:
-            pixels = pixels.masked(read_exclusions(excluded, pixels.shape))
-        return pixels, regions
-
-    def refuse_needed(self, inputs: Sequence[Input], doomed: Collection[Path]) -> None:
-        """Refuse to replace an image, or a file of its regions."""
-        files = (path for entry in inputs for path in self.files(entry)) if doomed else ()
-        needed = {path.resolve() for path in files if path}
-        for path in doomed:
-            if path.resolve() in needed:
-                raise ValueError(f"{path} is an input, and would be replaced. Copy it elsewhere.")
-
-    def pixels(self, entry: Input) -> Pixels:
-        return self.open(entry)[0]
 
 
 def sidecar(

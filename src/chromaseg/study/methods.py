@@ -132,7 +132,9 @@ def study_methods(
 
     ``ranges`` are those that its images were read on, the commonest first.
     """
+    channels = settings.get("channels") or ()
     sentences = {
+        f"Of each file's channels, only {', '.join(channels)} took part.": channels,
         "The number of clusters was chosen by the silhouette and the explained variance.": (
             settings["k"] == "auto"
         ),

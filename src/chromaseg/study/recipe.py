@@ -13,8 +13,9 @@ from chromaseg.modelfile import to_json
 from chromaseg.notes import cause_of
 from chromaseg.segmentation import K, Options, check_given, fit_sources
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import Input, Opener, first_usable, none_usable
+from chromaseg.study.inputs import Input, first_usable, none_usable
 from chromaseg.study.ledger import Record
+from chromaseg.study.opener import Opener
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from chromaseg.channels import checked_channels
 from chromaseg.files import FilePath
 from chromaseg.files.tables import join_tables, write_rows
 from chromaseg.image import ValueRange
@@ -18,10 +19,11 @@ from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
 from chromaseg.study.digest import Digest
 from chromaseg.study.flags import size_notes, unit_notes
-from chromaseg.study.inputs import Input, Opener, find_inputs
+from chromaseg.study.inputs import Input, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum
 from chromaseg.study.methods import study_methods
 from chromaseg.study.one_image import Outputs
+from chromaseg.study.opener import Opener
 from chromaseg.study.pages import write_report
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.starting import SUMMARIES, TABLES, begin, make_way, resume
@@ -160,6 +162,7 @@ def segment_files(
     z_step: float | None = None,
     value_range: ValueRange | None = None,
     channel_axis: int | None = None,
+    channels: Sequence[str] | None = None,
     rgb: bool = False,
     overlay: bool = Outputs.overlay,
     objects: bool = Outputs.objects,
@@ -176,9 +179,15 @@ def segment_files(
     """
     given = [Path(paths)] if isinstance(paths, str | PathLike) else list(map(Path, paths))
     places = (Path(place).resolve() if place else None for place in (regions, exclude))
-    value_range = checked_range(value_range)
     opener = Opener(
-        next(places), next(places), pixel_size, value_range, channel_axis, z_step, rgb or None
+        regions=next(places),
+        exclude=next(places),
+        pixel_size=pixel_size,
+        z_step=z_step,
+        value_range=checked_range(value_range),
+        channel_axis=channel_axis,
+        channels=checked_channels(channels),
+        rgb=rgb or None,
     )
     return run_study(
         given,

@@ -15,9 +15,10 @@ from chromaseg.measurements.subject import region_numbers
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model, to_json
 from chromaseg.study.changes import changed
-from chromaseg.study.inputs import Input, Opener, first_usable
+from chromaseg.study.inputs import Input, first_usable
 from chromaseg.study.ledger import OVERWRITE, Ledger, Record, checksum, refuse_existing
 from chromaseg.study.one_image import Outputs, bound
+from chromaseg.study.opener import Opener
 from chromaseg.study.recipe import Recipe
 
 TABLES = ("measurements", "scores", "borders")

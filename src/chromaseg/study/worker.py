@@ -11,9 +11,10 @@ from chromaseg.model import Model
 from chromaseg.notes import INPUT_ERRORS, cause_of
 from chromaseg.parallel import stream
 from chromaseg.study.changes import changed, content, contents, former_names, likeness, stamp
-from chromaseg.study.inputs import Input, Opener
+from chromaseg.study.inputs import Input
 from chromaseg.study.ledger import OVERWRITE, Ledger
 from chromaseg.study.one_image import Outputs, process
+from chromaseg.study.opener import Opener
 
 
 class Outcome(NamedTuple):
