@@ -1,7 +1,9 @@
 """Which layers make one image, and what has been entered for it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from napari.layers import Image
 
@@ -17,6 +19,14 @@ class Choice(NamedTuple):
     z_step: float = 0
     include: Any = None
     exclude: Any = None
+
+
+_CHOICES = WeakKeyDictionary[Any, defaultdict[Any, Choice]]()
+
+
+def choices_in(viewer: Any) -> defaultdict[Any, Choice]:
+    """Return the choices by the id of each image, the latest last. They outlive a closed dock."""
+    return _CHOICES.setdefault(viewer, defaultdict(Choice))
 
 
 def id_of(layer: Layer | None) -> Any:

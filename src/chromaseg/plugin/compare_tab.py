@@ -35,6 +35,7 @@ from chromaseg.plugin.parts import (
 from chromaseg.plugin.regions import labels_on
 from chromaseg.plugin.run import Input
 from chromaseg.plugin.segment_tab import SegmentTab
+from chromaseg.plugin.source import Stack
 from chromaseg.plugin.tables import Cell, set_columns, table
 from chromaseg.plugin.workspace import Workspace
 from chromaseg.preview import preview_of
@@ -56,11 +57,12 @@ class _Entry:
 
 
 class _Used(NamedTuple):
-    """The ids of the layers that an image was compared with."""
+    """How an image was compared, with the ids of its layers."""
 
     boxes: list[Any]
     """Those under Image, Include and Exclude."""
     channels: list[Any]
+    stack: Stack
 
 
 def _compare(images: dict[str, Input], value_range: Any, **grid: Any) -> Iterator[_Entry]:
@@ -168,6 +170,7 @@ class CompareTab:
             one.source.layer.name: _Used(
                 list(map(id_of, (layer, *one.selection.layers))),
                 list(map(id_of, one.source.layers)),
+                one.source.stack,
             )
             for layer, one in chosen.items()
         }
@@ -243,7 +246,8 @@ class CompareTab:
         ):
             if one or len(self._images) > 1:  # A region that was chosen since for this image stays.
                 box.value = layers[one]
-        inputs.choose_channels([layers[one] for one in used.channels])
+        inputs.choose_channels([layers[one] for one in used.channels], used.stack)
+        self.main.settings.suit(inputs.color)
         self.main.settings.set(entry.settings)
         self.main.segment()
 

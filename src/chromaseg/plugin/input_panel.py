@@ -1,6 +1,5 @@
 """The top of the dock: which image, which of its channels, and which part of it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -11,11 +10,19 @@ from napari import layers as napari_layers
 from psygnal import Signal
 
 from chromaseg.fingerprints import Fingerprint, fingerprint
-from chromaseg.plugin.choices import Choice, channels_of, id_of, same_file, siblings_of, with_id
+from chromaseg.plugin.choices import (
+    Choice,
+    channels_of,
+    choices_in,
+    id_of,
+    same_file,
+    siblings_of,
+    with_id,
+)
 from chromaseg.plugin.parts import Fold, choice, column, form, offer
 from chromaseg.plugin.regions import Selection, selection_of, state_of
 from chromaseg.plugin.run import Input
-from chromaseg.plugin.source import Layer, in_file_order, levels_of, source_of
+from chromaseg.plugin.source import Layer, Stack, in_file_order, levels_of, source_of
 from chromaseg.plugin.tables import ROW_HEIGHT
 from chromaseg.tiles import is_lazy
 
@@ -75,8 +82,7 @@ class InputPanel:
         self._shown: Any = None
         self._lazy_strokes = 0
         """Those on a layer such as Zarr, which has no fingerprint to show them."""
-        self._choices: defaultdict[Any, Choice] = defaultdict(Choice)
-        """By the id of each image, with the one that was chosen last at the end."""
+        self._choices = choices_in(viewer)
         self._behind: list[str] = []
         """The names of the regions of the image before, until another has been chosen."""
         self.refresh()
@@ -84,7 +90,7 @@ class InputPanel:
             self.image.value = viewer.layers.selection.active
             self._describe()
         self.image.changed.connect(self._describe)
-        self.channels.changed.connect(self._ticked)
+        self.channels.changed.connect(lambda: self._ticked(self.layer))
         for entry in self.stack, self.include, self.exclude, self.pixel_size, self.z_step:
             entry.changed.connect(lambda: self._remember(self.channels.value))
         for field in self.image, self.channels, self.stack, self.include, self.exclude:
@@ -120,8 +126,8 @@ class InputPanel:
         for image in map(id_of, [*channels, self.layer]):
             self._choices[image] = Choice(self._choices.pop(image, Choice()).channels, *entered)
 
-    def _ticked(self) -> None:
-        image, channels = id_of(self.layer), tuple(map(id_of, self.channels.value))
+    def _ticked(self, layer: Layer | None) -> None:
+        image, channels = id_of(layer), tuple(map(id_of, self.channels.value))
         self._choices[image] = self._choices[image]._replace(channels=channels)
 
     def _edited(self, resized: bool) -> None:
@@ -179,6 +185,9 @@ class InputPanel:
         """Follow the viewer's layers."""
         boxes = self.image, self.include, self.exclude
         before = [box.value if box.choices else None for box in boxes]
+        if self.layer not in self.viewer.layers:  # Its other channels stay as they were chosen.
+            for layer in self.layers:
+                self._ticked(layer)
         offer_layers(self.image, self.viewer, napari_layers.Image)
         for box in self.include, self.exclude:
             offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
@@ -245,13 +254,17 @@ class InputPanel:
             return [layer for layer in self.channels.choices if layer in self.channels.value]
         return [] if self.layer is None else [self.layer]
 
-    def choose_channels(self, layers: Sequence[Layer]) -> bool:
+    def choose_channels(self, layers: Sequence[Layer], stack: Stack | None = None) -> bool:
         """Choose these layers, with no sign of an edit, if they belong to the chosen image."""
         if self.layer not in layers and layers[0] not in same_file(self.layer, self.viewer.layers):
             return False
         with self.channels.changed.blocked():
             self.channels.value = [layer for layer in self.channels.choices if layer in layers]
-        self._ticked()
+        self._ticked(self.layer)
+        if stack in self.stack.choices:
+            with self.stack.changed.blocked():
+                self.stack.value = stack
+            self._remember(self.channels.value)
         self.redrawn.emit()
         return True
 

@@ -89,7 +89,7 @@ def layer_options(source: Source, model: Model, colors: Colors) -> dict[str, Any
         **asdict(model.settings),
         "value_range": model.value_range,
         "image": [layer.name for layer in source.layers],
-        "image_id": source.layer.unique_id,
+        "image_ids": [layer.unique_id for layer in source.layers],
         "model": model,
     }
     return {

@@ -132,9 +132,11 @@ class SegmentTab:
             self._delay.start(_LIVE_DELAY_MS)
 
     def _restored(self, run: Run) -> None:
-        chosen = self.inputs.choose_channels(run.given.source.layers)
-        if chosen and run.origin.options and self.inputs.color == run.result.model.color:
-            self.settings.restore(run.result.model.settings, run.origin.value_range)
+        source, origin, model = run.given.source, run.origin, run.result.model
+        chosen = self.inputs.choose_channels(source.layers, source.stack)
+        self.settings.suit(self.inputs.color)
+        if chosen and origin.options and self.inputs.color == model.color:
+            self.settings.restore(model.settings, origin.value_range, origin.options["k"] == "auto")
 
     def segment(self) -> None:
         """Start a segmentation with the present settings."""

@@ -229,7 +229,7 @@ class SettingsPanel:
             self.set(PRESETS[self.preset.value].settings)
             self.changed.emit()
 
-    def set(self, settings: Settings) -> None:
+    def set(self, settings: Settings, auto_k: bool = False) -> None:
         """Show these settings, without saying that they changed."""
         self._setting = True
         self.metric.value = settings.metric
@@ -241,20 +241,20 @@ class SettingsPanel:
             box.value = part
         for name, tick in self.spatial.items():
             tick.value = name in parts
-        self.auto_k.value = False
+        self.auto_k.value = auto_k
         self.features.value = settings.features if isinstance(settings.features, int) else 0
         for name in ("k", "p", "smoothing", "standardize", "seed"):
             getattr(self, name).value = getattr(settings, name)
         self._setting = False
 
-    def restore(self, settings: Settings, value_range: ValueRange | None) -> None:
+    def restore(self, settings: Settings, value_range: ValueRange | None, auto_k: bool) -> None:
         """Like `set`, for all that was entered for an earlier fit."""
         for field, numbers in (self.white, settings.white), (self.value_range, value_range):
             field.value = " ".join(f"{number:.15g}" for number in numbers or ())
         self._texts = self.white.value, self.value_range.value
         with self.preset.changed.blocked():
             self.preset.value = None
-        self.set(settings)
+        self.set(settings, auto_k)
         self.suit(self._color)
 
     def options(self) -> dict[str, Any]:

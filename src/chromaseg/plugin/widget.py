@@ -15,6 +15,7 @@ from chromaseg.measurements.overview import overview_of
 from chromaseg.measurements.subject import subject_of
 from chromaseg.notes import some_of
 from chromaseg.parallel import alone
+from chromaseg.plugin.choices import with_id
 from chromaseg.plugin.compare_tab import CompareTab
 from chromaseg.plugin.fields import guard_fields
 from chromaseg.plugin.input_panel import InputPanel
@@ -39,10 +40,7 @@ _OTHER_REGIONS = (
     "Segment fits anew."
 )
 _KEPT = "The model is kept. Apply, on the Study tab, tries it on this image; Segment replaces it."
-_TAKEN_UP = (
-    "The model of {} is ready to be applied again, without any painting. Enter the regions and "
-    "pixel size again if it had them."
-)
+_TAKEN_UP = "The model of {} is ready to be applied again, without any painting."
 _DROPPED = "Regions belong to one image. To use {} on this one too, choose so under Regions and pixel size."
 _PREVIEW = (
     "Preview: zoomed out, the overlay is approximate. Scores and shares are at full resolution."
@@ -247,10 +245,10 @@ class SegmentationWidget(Container[Widget]):
         """Take the model of the topmost result that an earlier dock has left."""
         for layer in reversed(self.viewer.layers):
             if model := (made := layer.metadata.get("chromaseg", {})).get("model"):
-                images: Any = self.image.choices
-                for image in images:
-                    if image.unique_id == made["image_id"]:
-                        self.image.value = image
+                found = (with_id(self.viewer.layers, one) for one in made["image_ids"])
+                if images := [image for image in found if image is not None]:
+                    self.image.value = images[0]
+                    self.inputs.choose_channels(images)
                 self.workspace.adopt(None, model, Origin(elsewhere=True))
                 self._say(_TAKEN_UP.format(layer.name), False)
                 return
