@@ -356,10 +356,12 @@ def test_compare_and_teach(folder, tmp_path):
     assert (table.ari == 1).tolist() == [False, False, True, True]
     assert (tmp_path / "out" / "compare.html").read_text("utf-8").count("<img") == 8
     save(tmp_path / "strokes.png", truth * (np.indices(truth.shape)[0] % 12 == 5).astype(np.uint8))
-    command("teach", folder / "a.png", tmp_path / "strokes.png", "--out", tmp_path / "m.json")
-    assert (
-        chromaseg.load_model(tmp_path / "m.json").predict(chromaseg.read(folder / "a.png")) == truth
-    ).mean() > 0.95
+    named = "--name", "DAB=1", "--name", "glass=3", "--ignore", "glass"
+    command("teach", folder / "a.png", tmp_path / "strokes.png", "-o", tmp_path / "m.json", *named)
+    model = chromaseg.load_model(tmp_path / "m.json")
+    assert (model.predict(chromaseg.read(folder / "a.png")) == truth).mean() > 0.95
+    assert model.class_names == ("DAB", "class 2", "glass")
+    assert [entry.ignored for entry in model.classes] == [False, False, True]
 
 
 @pytest.mark.parametrize(
@@ -367,7 +369,7 @@ def test_compare_and_teach(folder, tmp_path):
     [
         (["-k", "0"], "1 to 255"),
         (["-k", "few"], "1 to 255"),
-        (["--class", "brown"], "DAB=1,2"),
+        (["--class", "brown"], "DAB=1"),
         (["--class", "brown=9"], "1 to 4"),
         (["--ignore", "glass"], "no class 'glass'"),
         (["--metric", "canberra", "--representation", "lab"], "negative"),

@@ -170,9 +170,14 @@ def test_a_study_notices_a_corrected_companion(tmp_path, recorded):
     assert bool(chromaseg.segment_files(tmp_path, out).failed) == recorded
 
 
-def test_a_description_that_only_resembles_json_is_passed_over(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", GREY, description='{"shape": (1, 2)}', metadata=None)
-    np.testing.assert_array_equal(read(tmp_path / "a.tif").data, GREY)
+@pytest.mark.parametrize(
+    "text", ['{"shape": (1, 2)}', '{"roi": {"shape": [1, 2]}, "unit": "um"}', '{"shape": "disc"}']
+)
+def test_a_description_that_only_resembles_tifffile_s_is_passed_over(tmp_path, text):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, description=text, metadata=None)
+    image = read(tmp_path / "a.tif")
+    np.testing.assert_array_equal(image.data, GREY)
+    assert image.spacing is None
 
 
 def test_each_file_of_a_set_gives_its_own_series(tmp_path):

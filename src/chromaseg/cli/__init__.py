@@ -199,6 +199,16 @@ def teach(
         typer.Argument(help="A label image of strokes: 1, 2, … and 0 where nothing is painted."),
     ],
     out: Annotated[Path, _OUT_MODEL],
+    names: Annotated[
+        list[str] | None,
+        o.option(
+            o.CLASSES,
+            "Name the class of the strokes with this value, as in DAB=1. Repeat for each.",
+            "--name",
+            metavar="NAME=N",
+        ),
+    ] = None,
+    ignore: o.Ignore = None,
     pixel_size: o.PixelSize = None,
     z_step: o.ZStep = None,
     value_range: o.Range = None,
@@ -212,8 +222,11 @@ def teach(
     with running():
         _refuse_to_replace(overwrite, out)
         pixels = opener.pixels(Input(image, image.name))
-        result = teaching.teach(pixels, read_label_image(strokes, pixels.shape))
-        _save(result.model, result.notes, out)
+        groups = o.named_numbers(names, "--name").items()
+        named = {label: name for name, labels in groups for label in labels}
+        result = teaching.teach(pixels, read_label_image(strokes, pixels.shape), names=named)
+        classes: dict[str, Any] = result.model.class_arguments() | {"ignore": ignore or ()}
+        _save(result.model.with_classes(**classes), result.notes, out)
 
 
 @app.command()

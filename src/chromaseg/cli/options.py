@@ -174,6 +174,19 @@ def numbers(text: str, kind: type, name: str) -> list[Any]:
         raise ValueError(f"{name} takes numbers with commas between them, not {text!r}.") from None
 
 
+def named_numbers(texts: list[str] | None, option_name: str) -> dict[str, list[int]]:
+    """Return the numbers for each name, from an option that was repeated."""
+    groups: dict[str, list[int]] = {}
+    for text in texts or ():
+        name, equals, listed = text.rpartition("=")
+        if not equals:
+            raise ValueError(
+                f"{option_name} takes a name and its number, as in DAB=1, not {text!r}."
+            )
+        groups.setdefault(name, []).extend(numbers(listed, int, option_name))
+    return groups
+
+
 def _given(values: dict[str, Any], *names: str) -> dict[str, Any]:
     return {
         name: values[name]
@@ -210,14 +223,7 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
         typed = "preset" if values["preset"] else ", ".join(settings)
         raise ValueError(f"--model brings its own settings. Leave out: {typed}.")
     check_exponent(values["p"], [settings.get("metric")])
-    groups: dict[str, list[int]] = {}
-    for text in values["classes"] or ():
-        name, equals, clusters = text.rpartition("=")
-        if not equals:
-            raise ValueError(
-                f"--class takes a name and cluster numbers, as in DAB=1,2, not {text!r}."
-            )
-        groups.setdefault(name, []).extend(numbers(clusters, int, "--class"))
+    groups = named_numbers(values["classes"], "--class")
     classes: dict[str, Any] = {"classes": groups, "ignore": list(values["ignore"] or ())}
     if model and not groups:
         own = model.class_arguments()

@@ -10,6 +10,7 @@ from tifffile import TiffFile, TiffPageSeries, tiffcomment
 
 from chromaseg.files import COMPANION
 from chromaseg.files.arranging import is_side_image, separate_images
+from chromaseg.files.tiff_sizes import json_notes
 from chromaseg.files.tiff_tiles import strictly
 
 # How Ventana and Trestle state that stored tiles overlap.
@@ -56,6 +57,12 @@ def _open_with_companion(path: Path) -> Iterator[tuple[TiffFile, Path | None]]:
             file = described if _own_series(described) else file
         elif (xml := file.ome_metadata) and (own := _own_part(xml, file)) != xml:
             file = stack.enter_context(TiffFile(path, omexml=own))
+        if (
+            file.is_shaped
+            and file.pages.first.description[:1] == "{"
+            and not json_notes(file.pages.first)
+        ):
+            file = stack.enter_context(TiffFile(path, is_shaped=False))
         if not file.series:
             raise ValueError("it holds no image, so it is damaged or cut short.")
         if file.is_shaped and len(file.series) == len(file.pages) > 1:

@@ -3,9 +3,10 @@
 import json
 import re
 from contextlib import suppress
+from typing import Any
 from xml.etree import ElementTree
 
-from tifffile import TiffFile, TiffPageSeries
+from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from chromaseg.files.calibration import from_density, micrometres
 
@@ -21,6 +22,15 @@ def ome_pixels(file: TiffFile, series: TiffPageSeries) -> ElementTree.Element:
     named = [image for image in images if image.get("Name") == series.name] or images
     pixels = named[0].find("{*}Pixels") if named else None
     return ElementTree.Element("Pixels") if pixels is None else pixels
+
+
+def json_notes(page: TiffPage) -> dict[str, Any]:
+    """Return the description that tifffile wrote. It takes any text with "shape" for its own."""
+    with suppress(ValueError):
+        notes: dict[str, Any] = json.loads(page.shaped_description or "{}")
+        if isinstance(notes.get("shape"), list):
+            return notes
+    return {}
 
 
 def pixel_sizes(
@@ -42,9 +52,7 @@ def pixel_sizes(
     for axis in "YX":
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))[:2]
         density[axis] = pixels / length if length else 0
-    notes = file.imagej_metadata or {}
-    with suppress(ValueError):  # It may only look like tifffile's JSON.
-        notes = notes or json.loads(page.shaped_description or "{}")
+    notes = file.imagej_metadata or json_notes(page)
     unit = notes.get("unit")
     # ImageJ turns the dpi of any picture that it opens into a calibration in inches.
     if micrometres(1, unit) and unit != "inch":
