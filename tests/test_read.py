@@ -271,10 +271,11 @@ def test_ome_zarr_05_with_rgb_and_a_corrupt_chunk(tmp_path):
         read(tmp_path)
 
     outer = zarr.create_group(tmp_path / "b.zarr", attributes={"ome": {"bioformats2raw.layout": 3}})
-    for number, multiscale["name"] in enumerate(["scene 1", "scene 2", "macro image"]):
-        outer.create_group(str(number), attributes=attributes).create_array("s0", data=values)
+    for number, multiscale["name"] in enumerate(["macro", "scene 1", "scene 2", "macro image"]):
+        series = outer.create_group(str(number), attributes=attributes)
+        series.create_array("s0", data=values[:, number:])
     with pytest.warns(UserWarning, match="holds 2 separate images"):
-        read(tmp_path / "b.zarr")
+        assert len(read(tmp_path / "b.zarr").data) == 39
 
 
 def test_a_folder_of_another_kind_is_named(tmp_path):

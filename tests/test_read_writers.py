@@ -99,11 +99,12 @@ def test_a_jpeg_with_oblong_pixels(tmp_path, unit, density):
     assert read(tmp_path / "a.jpg").spacing == pytest.approx((1, 0.5))
 
 
-def test_a_later_ome_zarr_is_named(tmp_path):
-    zarr.create_group(
-        tmp_path / "a.zarr", attributes={"ome": {"version": "0.6", "multiscales": []}}
-    )
-    with pytest.raises(ValueError, match=r"0\.6 is not supported"):
+@pytest.mark.parametrize(
+    "attributes", [{"ome": {"version": "0.6"}}, {"multiscales": [{"version": "0.3"}]}]
+)
+def test_another_version_of_ome_zarr_is_named(tmp_path, attributes):
+    zarr.create_group(tmp_path / "a.zarr", attributes=attributes)
+    with pytest.raises(ValueError, match=r"0\.[36] is not supported"):
         read(tmp_path / "a.zarr")
 
 
@@ -190,11 +191,11 @@ def test_each_file_of_a_set_gives_its_own_series(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*separate images")
-@pytest.mark.parametrize(("name", "rows"), [("label image", 40), ("Macrophages", 9)])
+@pytest.mark.parametrize(("name", "rows"), [("label image", 9), ("macro", 9), ("Macrophages", 40)])
 def test_a_label_that_comes_first_is_passed_over(path, name, rows):
     with tifffile.TiffWriter(path, ome=True) as file:
-        file.write(GREY[:9], metadata={"Name": name})
-        file.write(GREY, metadata={"Name": "20x"})
+        file.write(GREY, metadata={"Name": name})
+        file.write(GREY[:9], metadata={"Name": "20x"})
     assert len(read(path).data) == rows
 
 
@@ -225,11 +226,6 @@ def test_overlapping_tiles_are_refused(path):
     )
     with pytest.raises(ValueError, match="tiles overlap"):
         read(path)
-
-
-def test_the_unknown_pixel_size_of_micro_manager(path):
-    as_imagej(path, GREY, "unit=um\n", resolution=((2**32 - 1, 1),) * 2)
-    assert read(path).spacing is None
 
 
 def test_a_study_passes_over_bins_and_thumbnails(tmp_path):

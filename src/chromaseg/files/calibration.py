@@ -26,8 +26,8 @@ _PRINTER_DPI = (
 )
 _FINEST_PRINTER_DPI = 10_000
 _FINEST_SCREEN_DPI = 130
-# Micro-Manager writes an unknown size as 2⁻³² µm.
-_SMALLEST = 1e-8
+# Micro-Manager writes an unknown size as 2⁻³² cm.
+_SMALLEST = 3e-6
 
 
 def micrometres(length: Any, unit: object) -> float | None:

@@ -32,12 +32,13 @@ def read_ome_zarr(path: Path) -> Image:
     attributes: Any = group.attrs.asdict()
     version = v05 if "ome" in attributes else v04
     attributes = attributes.get("ome", attributes)
-    if version is v05 and (stated := attributes.get("version", "0.5")) != "0.5":
+    described = attributes if version is v05 else (attributes.get("multiscales") or [{}])[0]
+    if (stated := described.get("version", "0.4")) not in ("0.4", "0.5"):
         raise ValueError(f"OME-Zarr {stated} is not supported. Write it as version 0.4 or 0.5.")
     if "bioformats2raw.layout" in attributes and "plate" not in attributes:
-        others = (one for one in path.iterdir() if one.name.isdecimal() and int(one.name))
-        count = 1 + sum(not _is_beside(one) for one in others)
-        return replace(read_ome_zarr(path / "0"), notes=separate_images(path, count))
+        numbers = sorted((one.name for one in path.iterdir() if one.name.isdecimal()), key=int)
+        proper = [number for number in numbers if not _is_beside(path / number)] or ["0"]
+        return replace(read_ome_zarr(path / proper[0]), notes=separate_images(path, len(proper)))
     if not attributes.get("multiscales"):
         raise ValueError("it is not an OME-Zarr image. For a plate, give the folder of one field.")
     # The validator's advice, such as on the spelling of a time unit, is for the file's writer.

@@ -15,6 +15,25 @@ PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 _TIFFS = (".tif", ".tiff", ".btf", ".tf8")
 SUFFIXES = (*PICTURES, *_TIFFS, ".svs", ".ndpi", ".qptiff", ".scn", ".bif", ".zarr")
 
+# These hold only a preview, as JPEG or TIFF. The slide lies in a folder beside them.
+_PREVIEWS = (".mrxs", ".vsi")
+_MICROSCOPES = (
+    ".czi",
+    ".nd2",
+    ".lif",
+    ".ims",
+    ".oib",
+    ".oif",
+    ".oir",
+    ".zvi",
+    ".lsm",
+    ".stk",
+    ".dv",
+)
+OTHER_SUFFIXES = (*_PREVIEWS, *_MICROSCOPES, ".dcm", ".jp2", ".isyntax", ".vms", ".kfb", ".heic")
+"""Those of images that a folder is not searched for."""
+CONVERT = "Convert to OME-TIFF first, as with Bio-Formats or QuPath."
+
 
 def is_image(path: FilePath) -> bool:
     """Whether the name is that of a supported file or OME-Zarr folder."""
@@ -70,6 +89,8 @@ def open_image(path: Path, labels: bool = False) -> Image:
     """
     path.stat()
     with blame(path):
+        if path.suffix.lower() in _PREVIEWS:
+            raise ValueError(f"only a preview of such a slide could be read. {CONVERT}")
         if path.is_dir():
             from chromaseg.files.ome_zarr import read_ome_zarr
 

@@ -1,13 +1,14 @@
 """Reading TIFF and the formats built on it: ImageJ, OME-TIFF, SVS and NDPI."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import numpy as np
-from tifffile import TiffFile
+from tifffile import TiffFile, TiffPageSeries
 
 from chromaseg.files.arranging import MAYBE_CHANNELS, arrange, exceeds, full_16_bit_range
 from chromaseg.files.limits import check_memory, fits_memory
@@ -32,7 +33,7 @@ def read_tiff(path: Path, labels: bool) -> Image:
         check_size(series := file.series[number])
         ome = ome_pixels(file, series)
         sizes = pixel_sizes(file, series, ome.attrib)
-        names = _channel_names(file, ome)
+        names = _marker_names(series) if series.kind == "qpi" else _channel_names(file, ome)
         # Unless it is told, tifffile guesses from an array's shape what the axes and samples are.
         guessed = series.keyframe.software.startswith("tifffile")
         if (
@@ -103,6 +104,14 @@ def _channel_names(file: TiffFile, ome: Element) -> list[str]:
     ]
     names = [] if any(map(_PROVENANCE.search, names)) else names
     return [channel.get("Name", "") for channel in ome.findall("{*}Channel")] or names
+
+
+def _marker_names(series: TiffPageSeries) -> list[str]:
+    """Return what Akoya's description of each page calls its marker, or else its filter."""
+    with suppress(ParseError):
+        notes = [fromstring(page.aspage().description) for page in series if page]
+        return [one.findtext("Biomarker") or one.findtext("Name", "") for one in notes]
+    return []
 
 
 def _is_opacity(level: Array) -> bool:

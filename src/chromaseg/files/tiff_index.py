@@ -14,6 +14,8 @@ from chromaseg.files.tiff_colours import colours_of, label_colours
 from chromaseg.files.tiff_tiles import Level, Page
 
 _END_OF_JPEG = b"\xff\xd9"
+# tifffile reckons with the 162 bytes before a grey plane.
+_MICRO_MANAGER_RGB_HEADER = 168
 
 
 def page_axes(series: TiffPageSeries) -> str | None:
@@ -52,7 +54,7 @@ def index_level(series: TiffPageSeries, number: int, labels: bool) -> Level:
 
     # Described channels outrank the tags: tifffile calls any three or four planes RGB, and ImageJ
     # stores the first channel's display colours as a palette.
-    channels = "C" in series.axes and (
+    channels = ("C" in series.axes or series.kind == "lsm") and (
         key.photometric == PHOTOMETRIC.PALETTE or (separate > 1 and "S" not in series.axes)
     )
     colours = colours_of(key, channels=channels)
@@ -91,8 +93,10 @@ def _locations(
     series: TiffPageSeries, count: int
 ) -> list[tuple[Path, NDArray[np.int64], NDArray[np.int64]]]:
     def locate(page: Any) -> tuple[Path, NDArray[np.int64], NDArray[np.int64]]:
-        path = Path(page.parent.filehandle.path)
-        return path, np.array(page.dataoffsets, np.int64), np.array(page.databytecounts, np.int64)
+        path, offsets = Path(page.parent.filehandle.path), np.array(page.dataoffsets, np.int64)
+        if series.kind == "mmstack" and page.offset and series.keyframe.samplesperpixel > 1:
+            offsets = offsets.clip(page.offset + _MICRO_MANAGER_RGB_HEADER)
+        return path, offsets, np.array(page.databytecounts, np.int64)
 
     if count == 1 or series.is_multifile or series.dataoffset is None:
         return [locate(_page(series, index)) for index in range(count)]

@@ -15,6 +15,8 @@ from chromaseg.files.tiff_tiles import strictly
 
 # How Ventana and Trestle state that stored tiles overlap.
 _OVERLAP = re.compile(r'Overlap[XY]="-?[1-9]|OverlapsXY=[0 ]*[1-9]')
+# Pixels per centimetre, or 5 µm. Leica's photograph has about 16 µm, and a scan at 5× has 2.
+_FINEST_MACRO = 2000
 
 
 def _companion(file: TiffFile) -> Path | None:
@@ -88,13 +90,17 @@ def _own_series(file: TiffFile) -> list[int]:
     return [number for number, series in enumerate(file.series) if path in _files_of(series)]
 
 
-def _is_beside(series: TiffPageSeries, file: TiffFile) -> bool:
-    """Whether an image is a thumbnail, a mask, or a picture of the slide or its label."""
-    page = series.keyframe
-    coarse = file.is_scn and 2 * page.resolution[0] < max(
-        s.keyframe.resolution[0] for s in file.series
+def _is_photograph(series: TiffPageSeries, file: TiffFile) -> bool:
+    """Whether an image is a picture of the slide or its label. Leica does not name those."""
+    coarse = file.is_scn and series.keyframe.resolution[0] < min(
+        _FINEST_MACRO, max(other.keyframe.resolution[0] for other in file.series) / 2
     )
-    return coarse or page.is_reduced or page.is_mask or is_side_image(series.name)
+    return coarse or is_side_image(series.name)
+
+
+def _is_beside(series: TiffPageSeries, file: TiffFile) -> bool:
+    """Whether an image is such a picture, a thumbnail or a mask."""
+    return series.keyframe.is_reduced or series.keyframe.is_mask or _is_photograph(series, file)
 
 
 def main_image(file: TiffFile) -> tuple[int, tuple[str, ...]]:
@@ -102,7 +108,9 @@ def main_image(file: TiffFile) -> tuple[int, tuple[str, ...]]:
     every, path = file.series, Path(file.filehandle.path)
     own = _own_series(file) or [0]
     proper = [number for number in own if not _is_beside(every[number], file)]
-    chosen = max([own[0], *proper[:1]], key=lambda number: every[number].size)
+    # Some programs mark the full image as reduced.
+    first = [] if proper and _is_photograph(every[own[0]], file) else own[:1]
+    chosen = max([*first, *proper[:1]], key=lambda number: every[number].size)
     page = every[chosen].keyframe
     stitchable = file.is_bif or page.software.startswith("MedScan")
     if stitchable and _OVERLAP.search(f"{page.description} {page.tags.valueof('XMP', '')}"):

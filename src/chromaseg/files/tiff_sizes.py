@@ -6,11 +6,12 @@ from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
 
-from tifffile import TiffFile, TiffPage, TiffPageSeries
+from tifffile import RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from chromaseg.files.calibration import from_density, micrometres
 
-_SCANNERS = ("philips", "bif", "trestle")
+# The formats whose own tags tifffile reads.
+_MAKERS = ("philips", "bif", "trestle", "lsm", "ndpi")
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
 
@@ -46,8 +47,9 @@ def pixel_sizes(
         }
     if page.is_svs and (stated := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
         return dict.fromkeys("YX", micrometres(stated[1].replace(",", "."), "um"))
-    if series.kind in _SCANNERS and series.mpp:
-        return {axis: micrometres(size, "um") for axis, size in zip("XY", series.mpp, strict=True)}
+    if series.kind in _MAKERS and series.mpp:
+        scales, units = series.coord_scales, series.coord_units
+        return {axis: micrometres(abs(scales.get(axis, 0)), units.get(axis)) for axis in "ZYX"}
     density = {}
     for axis in "YX":
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))[:2]
@@ -56,7 +58,10 @@ def pixel_sizes(
     unit = notes.get("unit")
     # ImageJ turns the dpi of any picture that it opens into a calibration in inches.
     if micrometres(1, unit) and unit != "inch":
-        sizes = {axis: 1 / value if value else None for axis, value in density.items()}
+        # Micro-Manager says "um" of a resolution in centimetres, and ImageJ allows for that.
+        length = 1e4 if (unit, page.resolutionunit) == ("um", RESUNIT.CENTIMETER) else 1
+        unknown = (0, length * file.is_micromanager)  # It can write 1 µm for no size.
+        sizes = {axis: None if n in unknown else length / n for axis, n in density.items()}
         sizes["Z"] = abs(notes.get("spacing", 1))
         return {c: micrometres(sizes[c], notes.get(f"{c.lower()}unit", unit)) for c in "ZYX"}
     unit = _RESOLUTION_UNITS.get(page.resolutionunit)

@@ -22,8 +22,10 @@ _local = threading.local()
 
 def _intercept(record: logging.LogRecord) -> bool:
     faults = getattr(_local, "faults", None)
-    if faults is None or record.levelno < logging.ERROR:
+    if faults is None:
         return True
+    if record.levelno < logging.ERROR:  # It says this of any BIF. Overlapping tiles are refused.
+        return "not stitched" not in record.getMessage()
     faults.append(record.getMessage())
     return False
 
