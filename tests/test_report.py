@@ -47,8 +47,8 @@ def test_a_small_region_is_flagged_for_what_is_unclassified_in_it(study):
 def test_a_region_from_another_resolution_is_flagged(study):
     regions = [annotation(-300, 430, name="whole"), annotation(30, 400, name="astray")]
     done, _ = study({"a": stripes(BROWN, WHITE)}, regions, k=2)
-    assert [flag[:42] for flag in done.flagged["a.tif"]] == [
-        "The region astray lies mostly outside the "
+    assert [flag[:38] for flag in done.flagged["a.tif"]] == [
+        "Most of the region astray lies outside"
     ]
 
 

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -93,7 +94,8 @@ def test_another_image_of_the_same_size_and_time_is_done(tmp_path):
         ({"paths": "nowhere"}, "no image at"),
         ({"pixel_size": 0}, "above 0"),
         ({"value_range": (255, 0)}, "low < high"),
-        ({"regions": "nowhere"}, "No image could be used"),
+        ({"regions": "nowhere"}, "no file or folder"),
+        ({"regions": Path(__file__).parent}, "No image could be used"),
         ({"model": "grey"}, "1 channel"),
     ],
 )

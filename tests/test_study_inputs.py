@@ -121,10 +121,60 @@ def test_the_fields_of_a_plate_are_images():
     for field in "A/1/0", "B/1/0":
         group = plate.create_group(field, attributes={"multiscales": [pyramid]})
         group.create_array("0", data=IMAGE[..., 0])
+    command("segment", "plate.zarr/A/1/0", "-o", "out")
     command("segment", "plate.zarr/A/1/0", "plate.zarr/B/1/0", "-o", "out")
     assert measured().groupby("image").pixels.sum().to_dict() == dict.fromkeys(
         ["A/1/0", "B/1/0"], IMAGE[..., 0].size
     )
+    cells = plate.create_group("A/1/0/labels/cells", attributes={"multiscales": [pyramid]})
+    cells.create_array("0", data=np.uint8(IMAGE[..., 0] > 200))
+    command("segment", "in", "--regions", "plate.zarr/A/1/0/labels/cells", "-o", "cells")
+    assert measured("cells").pixels.sum() == 2 * (IMAGE[..., 0] > 200).sum()
+
+
+def test_images_of_other_formats_are_named(tmp_path):
+    for name in "in/c.czi", "areas/d.ND2", "in/notes.txt":
+        (tmp_path / name).touch()
+    for arguments in (
+        ["segment", "-o", "out"],
+        ["fit"],
+        ["compare", "-o", "grid", "--metric=cosine"],
+    ):
+        assert "for their format: c.czi. Convert" in command(*arguments, "in")
+    assert "c.czi" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "for their format: d.ND2" in command("fit", "areas", status=2)
+
+
+def test_a_run_in_which_every_image_failed_does_not_claim_the_folder(tmp_path):
+    command("fit", "in", "-o", "m.json")
+    for _ in range(2):
+        command("segment", "in", "--model", "m.json", "--regions", "areas", "-o", "out", status=2)
+    (tmp_path / "out/scores.csv").write_text("my own")
+    assert "has changed" in command("segment", "in", "-o", "out", status=2)
+    (tmp_path / "out/scores.csv").unlink()
+    command("segment", "in", "--model", "m.json", "-o", "out")
+    assert set(measured().image) == {"a.png", "b.png"}
+    assert "different settings" in command("segment", "in", "-o", "out", status=2)
+
+
+@pytest.mark.parametrize(("size", "noted"), [(0.5, False), (1, True)])
+def test_a_given_pixel_size_is_reported_with_any_that_it_contradicts(tmp_path, size, noted):
+    tifffile.imwrite("in/c.ome.tif", IMAGE, metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5})
+    said = command("segment", "in", "--pixel-size", size, "-o", "out")
+    assert ("replaced the files' own of 0.5 µm" in said) == noted
+    assert f"size was given as {size} µm" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_pages_name_what_is_skipped_or_out_of_date(tmp_path):
+    command("segment", "in", "-o", "out")
+    (tmp_path / "in/b.png").write_text("damaged")
+    assert "delete b.png.labels.tif, b.png.overlay.png" in command(
+        "segment", "in", "-o", "out", status=1
+    )
+    _, a, b = (tmp_path / "out/report.html").read_text("utf-8").split("<section>")
+    assert ["has changed" in section for section in (a, b)] == [False, True]
+    command("compare", "in", "--metric", "euclidean", "-o", "grid", status=1)
+    assert "<b>b.png</b>: Cannot read" in (tmp_path / "grid/compare.html").read_text("utf-8")
 
 
 def test_an_image_that_fails_when_done_again_loses_its_rows(tmp_path):

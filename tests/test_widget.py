@@ -394,6 +394,19 @@ def test_a_file_measures_the_same_in_the_widget_and_over_a_folder(
         )
 
 
+def test_one_tick_of_overwrite_holds_for_one_run(viewer, widget, tmp_path):
+    viewer.add_image(IMAGE, rgb=True)
+    run(widget)
+    widget.study.out.value, widget.study.overwrite.value = tmp_path / "out", True
+    for name in "a.png", "b.png":
+        PIL.Image.fromarray(IMAGE).save(tmp_path / name)
+        widget.study.images.value = tmp_path / name
+        widget.study.run_folder()
+        widget.wait()
+    assert "different settings" in widget.message.text()
+    assert (tmp_path / "out" / "a.png.labels.tif").exists()
+
+
 def test_a_model_is_fitted_on_a_folder_and_shown_on_one_image(viewer, widget, tmp_path):
     for name, color in ("a.png", BROWN), ("b.png", BLUE):
         PIL.Image.fromarray(stripes(color, WHITE, noise=2)).save(tmp_path / name)

@@ -22,7 +22,7 @@ from chromaseg.preview import preview_of
 from chromaseg.search import teaching
 from chromaseg.search.comparing import comparisons
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import LABEL_SUFFIXES, Input, find_inputs, sidecar
+from chromaseg.study.inputs import LABEL_SUFFIXES, Input, find_inputs, sidecar, unread_notes
 from chromaseg.study.ledger import refuse_existing
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
@@ -187,7 +187,7 @@ def fit(
         inputs = find_inputs(paths, None, [regions, exclude])
         opener.refuse_needed(inputs, list(filter(Path.exists, targets)))
         fitted = recipe.make(inputs, opener, failed)
-        _save(fitted.model, (*fitted.notes, *opener.notes(inputs)), out)
+        _save(fitted.model, (*fitted.notes, *unread_notes(paths), *opener.notes(inputs)), out)
     report_failures(failed)
 
 
@@ -284,7 +284,7 @@ def compare(
         )
         o.check_exponent(p, _listed(metric) or METRICS)
         inputs = find_inputs(paths, out, [regions, exclude, reference])
-        tell(opener.notes(inputs))
+        tell((*unread_notes(paths), *opener.notes(inputs)))
         for entry in inputs:
             try:
                 pixels, truth = opener.pixels(entry), sidecar(reference, entry, LABEL_SUFFIXES)
@@ -304,7 +304,7 @@ def compare(
         if rows:
             table = pd.DataFrame(rows)
             write_csv(out / "compare.csv", table)
-            write_comparison(out / "compare.html", table, pictures)
+            write_comparison(out / "compare.html", table, pictures, failed)
             say(f"{verdict(table)} See {out / 'compare.html'}.")
     report_failures(failed, nothing_done=not rows)
 

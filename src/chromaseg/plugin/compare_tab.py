@@ -265,6 +265,6 @@ class CompareTab:
             write_csv(path, self.results())
         else:
             write_comparison(
-                Path(path), self.results(), [entry.thumbnails for entry in self.entries]
+                Path(path), self.results(), [entry.thumbnails for entry in self.entries], {}
             )
         self.workspace.said.emit(f"Saved {path}.", False)

@@ -23,7 +23,7 @@ from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.settings_panel import SettingsPanel
 from chromaseg.plugin.source import some_channels
 from chromaseg.plugin.workspace import ON_ITS_WAY, Workspace
-from chromaseg.study.inputs import find_inputs
+from chromaseg.study.inputs import find_inputs, unread_notes
 from chromaseg.study.opener import Opener
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.running import Study, segment_files
@@ -50,10 +50,6 @@ def _path(field: FileEdit) -> Path | None:
 
 def _listed(what: str, causes: dict[str, str]) -> list[str]:
     return [f"{what} {name}: {cause}" for name, cause in list(causes.items())[:_LISTED]]
-
-
-def _said_of(channels: Names) -> list[str]:
-    return [f"Channels used: {', '.join(channels)}."] if channels else []
 
 
 class StudyTab:
@@ -92,7 +88,7 @@ class StudyTab:
         )
         self.outlines = CheckBox(text="outlines", tooltip="Write outlines that QuPath opens.")
         self.overwrite = CheckBox(
-            text="overwrite", tooltip="Replace earlier results, instead of resuming."
+            text="overwrite", tooltip="In the next run, delete earlier results instead of resuming."
         )
         self.fit_button = button(
             workspace,
@@ -180,10 +176,15 @@ class StudyTab:
         opener = Opener(places[0], places[1], channels=some_channels(self.inputs.layers), **given)
         recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
 
+        def work() -> Fit:
+            inputs = find_inputs([images], out, places)
+            fit = recipe.make(inputs, opener, failed)
+            return fit._replace(notes=(*fit.notes, *unread_notes([images]), *opener.notes(inputs)))
+
         def fitted(fit: Fit) -> None:
             lines = (
                 "Fitted. Once it is shown on an image, name its classes on the Segment tab.",
-                *_said_of(opener.channels),
+                *self._used(opener.channels),
                 *fit.notes,
                 *_listed("Skipped", failed),
             )
@@ -192,11 +193,7 @@ class StudyTab:
             model = earlier if earlier and same_fit(fit.model, earlier) else fit.model
             self._adopt(model, Origin(elsewhere=True))
 
-        self.workspace.runner.start(
-            "fitting",
-            lambda: recipe.make(find_inputs([images], out, places), opener, failed),
-            fitted,
-        )
+        self.workspace.runner.start("fitting", work, fitted)
 
     def run_folder(self) -> None:
         if not (out := _path(self.out)):
@@ -229,6 +226,7 @@ class StudyTab:
             overwrite=self.overwrite.value,
         )
         self.study, self.report_button.enabled = None, False
+        self.overwrite.value = False  # One tick must not delete the results of later runs.
 
         def in_turn() -> Study:
             with _WRITING:
@@ -236,16 +234,21 @@ class StudyTab:
 
         self.workspace.runner.start("folder", in_turn, partial(self._finished, channels))
 
+    def _used(self, channels: Names) -> list[str]:
+        """Say which of the choices for the open image a folder has taken, and which not."""
+        drawn = self.inputs.include.value is not None or self.inputs.exclude.value is not None
+        return [f"Channels used: {', '.join(channels or ())}."] * bool(channels) + [
+            _NOT_DRAWN
+        ] * drawn
+
     def _finished(self, channels: Names, study: Study) -> None:
         self.study, self.report_button.enabled = study, True
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
         flagged = _listed("Flagged", {name: " ".join(own) for name, own in study.flagged.items()})
-        drawn = self.inputs.include.value is not None or self.inputs.exclude.value is not None
         lines = (
             counts,
-            *_said_of(channels),
-            *[_NOT_DRAWN] * drawn,
+            *self._used(channels),
             *study.notes,
             *_listed("Skipped", study.failed),
             *flagged,

@@ -1,5 +1,6 @@
 """What the records of a study's images say of it as a whole."""
 
+import math
 import zlib
 from collections import Counter
 
@@ -15,6 +16,8 @@ class Digest:
         self.columns: dict[str, dict[str, None]] = {name: {"image": None} for name in TABLES}
         self.ranges = Counter[ValueRange]()
         self.spacings: set[tuple[float, ...]] = set()
+        self.replaced: set[float] = set()
+        """The files' own pixel sizes, where another was given."""
         self._units: set[tuple[str, bool | None]] = set()
         self.excluded = 0
         """How many images have exclusions."""
@@ -30,6 +33,10 @@ class Digest:
         self.ranges[tuple(record.get("value_range", usual))] += 1
         if spacing := record.get("spacing"):
             self.spacings.add(tuple(spacing))
+            if not math.isclose(
+                own := (record.get("own_spacing") or spacing)[-1], spacing[-1], rel_tol=0.01
+            ):
+                self.replaced.add(float(f"{own:.3g}"))
         for row in record["measurements"][:1]:
             self._units.add((row["unit"], record.get("volume")))
         _image, _regions, exclusions, *_ = record["stamp"]

@@ -9,7 +9,7 @@ import numpy as np
 from chromaseg.image import MICROMETRES, PIXELS
 from chromaseg.measurements.subject import Row, Subject
 from chromaseg.model import Model
-from chromaseg.notes import unclassified_notes
+from chromaseg.notes import some_of, unclassified_notes
 from chromaseg.polygons import PolygonMask
 
 # A region is flagged if less of its bounding box than this lies on the image.
@@ -37,7 +37,11 @@ def _unclassified(model: Model, rows: list[Row]) -> Iterator[str]:
             what = f"what is not ignored in {what}"
         yield from unclassified_notes(missed[worst], counted[worst], what)
     if len(flagged) > 1:
-        yield f"The same holds, to a lesser degree, for {len(flagged) - 1} more regions or frames."
+        yield f"The same holds, to a lesser degree, for {len(flagged) - 1} of the other regions or frames."
+
+
+def _regions(names: Collection[str]) -> str:
+    return f"the region{'s' * (len(names) > 1)} {' and '.join(names)}"
 
 
 def _of_regions(subject: Subject, rows: list[Row]) -> Iterator[str]:
@@ -49,10 +53,7 @@ def _of_regions(subject: Subject, rows: list[Row]) -> Iterator[str]:
         for row in rows
         if row["note"].startswith("undefined") and row["region"] not in defined
     ):
-        yield (
-            f"No fraction can be given for the region {', '.join(undefined)}: "
-            "nothing in it is counted."
-        )
+        yield f"No fraction can be given for {_regions(undefined)}, in which nothing is counted."
     drawn = subject.regions if isinstance(subject.regions, Mapping) else {}
     if outside := [
         name
@@ -60,8 +61,8 @@ def _of_regions(subject: Subject, rows: list[Row]) -> Iterator[str]:
         if isinstance(region, PolygonMask) and region.share_inside() < _LEAST_INSIDE
     ]:
         yield (
-            f"The region {', '.join(outside)} lies mostly outside the image. Check that it was drawn "
-            "on this image, at this resolution."
+            f"Most of {_regions(outside)} lies outside the image. Check that regions were drawn on "
+            "this image, at this resolution."
         )
 
 
@@ -94,6 +95,13 @@ def unit_notes(units: Collection[str]) -> tuple[str, ...]:
     listed = ", ".join(sorted(units))
     note = f"The images are measured in different units ({listed}). Compare only their fractions."
     return (note,) * (len(units) > 1)
+
+
+def replaced_notes(sizes: Collection[float]) -> tuple[str, ...]:
+    """Return a note if the pixel size that was given contradicts these of the files."""
+    listed = some_of([f"{size:g}" for size in sorted(sizes)])
+    note = f"The pixel size that was given replaced the files' own of {listed} {MICROMETRES}."
+    return (note,) * bool(sizes)
 
 
 def size_notes(model: Model, spacings: Collection[tuple[float, ...]]) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from chromaseg.files.limits import is_there
-from chromaseg.files.reading import SUFFIXES, grouped, is_image
+from chromaseg.files.reading import CONVERT, OTHER_SUFFIXES, SUFFIXES, grouped, is_image
 from chromaseg.files.regions import is_geojson
-from chromaseg.notes import INPUT_ERRORS, cause_of
+from chromaseg.notes import INPUT_ERRORS, cause_of, some_of
 
 _OWN_OUTPUTS = (".labels.tif", ".labels.zarr", ".overlay.png")
 # Deleted files, copies and thumbnails, on drives, in macOS's archives and on the network.
@@ -48,6 +48,16 @@ def _is_field(folder: Path) -> bool:
     """Whether a folder is a Zarr image under another name, as in a plate."""
     is_group = (folder / ".zgroup").exists() or (folder / "zarr.json").exists()
     return is_group and not any(folder.glob("*.zarr"))
+
+
+def _is_searched(path: Path) -> bool:
+    return _is_folder(path) and not _is_field(path)
+
+
+def _root_of(path: Path) -> Path:
+    """Return the folder that an image is named from: for a field, that of its plate."""
+    plates = (one for one in path.parents[:3] if one.suffix.lower() == ".zarr")
+    return next(plates, path.parent) if path.is_dir() else path.parent
 
 
 def walk(
@@ -111,15 +121,15 @@ def find_inputs(
     for given in paths:
         # A link keeps its own name, so only the folder around it is resolved.
         path = given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
-        if _is_folder(path) and not _is_field(path):
+        if _is_searched(path):
             folders += 1
             found |= {image: path for image in walk(path, skipped) if image not in found}
         elif not is_geojson(path) and path.resolve() not in places:
-            found.setdefault(path, path.parent)
+            found.setdefault(path, _root_of(path))
     if not any(map(Path.exists, found)) and not any(map(is_there, found)):
         raise ValueError(
             f"There is no image at {', '.join(map(str, paths))}. Give image files, or folders with any of "
-            f"{' '.join(SUFFIXES)}."
+            f"{' '.join(SUFFIXES)}. {' '.join(unread_notes(paths))}".strip()
         )
     others = dict(grouped(path for path in found if not _repeats(path, found)))
     found = {path: found[path] for path in others}
@@ -131,9 +141,18 @@ def find_inputs(
         Input(path, name, own if counts[own.casefold()] == 1 else "", tuple(others[path]))
         for path, name, own in zip(found, names, inner, strict=True)
     ]
-    for place in filter(_is_folder, places):
+    for place in filter(_is_searched, places):
         inputs = _without_masks(inputs, place)
     return inputs
+
+
+def unread_notes(paths: Sequence[Path]) -> tuple[str, ...]:
+    """Return a note if folders hold images in formats that they are not searched for."""
+    folders = filter(_is_searched, paths)
+    found = [
+        path.name for one in folders for path in walk(one, (), OTHER_SUFFIXES) if path.exists()
+    ]
+    return (f"Passed over for their format: {some_of(found)}. {CONVERT}",) * bool(found)
 
 
 def none_usable(failed: Mapping[str, str]) -> ValueError:
@@ -156,7 +175,7 @@ def sidecar(
     place: Path | None, entry: Input, suffixes: Sequence[str] = _REGION_SUFFIXES
 ) -> Path | None:
     """Return the file in a folder that goes with an image's name, or ``place`` if that is a file."""
-    if place is None or not _is_folder(place):
+    if place is None or not _is_searched(place):
         return place
     for name in filter(None, dict.fromkeys([entry.name, entry.inner])):
         stem = str(Path(name).with_suffix(""))

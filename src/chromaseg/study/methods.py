@@ -133,8 +133,11 @@ def study_methods(
     ``ranges`` are those that its images were read on, the commonest first.
     """
     channels = settings.get("channels") or ()
+    size, step = settings["pixel_size"] or 0, settings.get("z_step") or 0
     sentences = {
         f"Of each file's channels, only {', '.join(channels)} took part.": channels,
+        f"The pixel size was given as {size:g} {MICROMETRES}.": size,
+        f"The distance between slices was given as {step:g} {MICROMETRES}.": step,
         "The number of clusters was chosen by the silhouette and the explained variance.": (
             settings["k"] == "auto"
         ),

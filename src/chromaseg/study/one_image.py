@@ -108,6 +108,7 @@ def process(
         ],
         "value_range": labelled.value_range,
         "spacing": pixels.spacing,
+        "own_spacing": pixels.image.spacing,
         "volume": pixels.spatial_ndim == 3,
         "thumbnails": thumbnails(preview),
     }

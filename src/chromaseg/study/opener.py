@@ -52,6 +52,9 @@ class Opener:
 
     def __post_init__(self) -> None:
         checked_range(self.value_range)
+        for place in self.regions, self.exclude:
+            if place and not place.exists():
+                raise ValueError(f"There is no file or folder {place}.")
         for size in self.pixel_size, self.z_step:
             if size is not None and not 0 < size < math.inf:
                 raise ValueError(f"A pixel size or Z step must be above 0, not {size!r}.")

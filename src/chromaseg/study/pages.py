@@ -98,7 +98,9 @@ def verdict(table: "pd.DataFrame") -> str:
     )
 
 
-def write_comparison(path: Path, table: "pd.DataFrame", pictures: Sequence[list[str]]) -> None:
+def write_comparison(
+    path: Path, table: "pd.DataFrame", pictures: Sequence[list[str]], failed: Mapping[str, str]
+) -> None:
     """Write a comparison as a sortable table. ``pictures`` has the `thumbnails` of each row."""
     table = table.reset_index(drop=True)
     summary = summarize_comparison(table) if len(per_image(table)) > 1 else table[:0]
@@ -110,4 +112,5 @@ def write_comparison(path: Path, table: "pd.DataFrame", pictures: Sequence[list[
         best=best_cells(table),
         summary=summary.to_dict("records"),
         higher=SCORE_COLUMNS,
+        failed=failed,
     )

@@ -18,15 +18,15 @@ from chromaseg.progress import report
 from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
 from chromaseg.study.digest import Digest
-from chromaseg.study.flags import size_notes, unit_notes
-from chromaseg.study.inputs import Input, find_inputs
+from chromaseg.study.flags import replaced_notes, size_notes, unit_notes
+from chromaseg.study.inputs import Input, find_inputs, unread_notes
 from chromaseg.study.ledger import Ledger, Record, checksum
 from chromaseg.study.methods import study_methods
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.opener import Opener
 from chromaseg.study.pages import write_report
 from chromaseg.study.recipe import Recipe
-from chromaseg.study.starting import SUMMARIES, TABLES, begin, make_way, resume
+from chromaseg.study.starting import SUMMARIES, TABLES, begin, in_vain, make_way, resume
 from chromaseg.study.worker import Worker
 
 STAGE = "Segmenting images"
@@ -71,14 +71,17 @@ def run_study(
     }
     settings = json.loads(json.dumps(given, default=str))
     with ledger.locked():
-        if not overwrite and (run := ledger.read_run()):
+        run = None if overwrite else ledger.read_run()
+        spent = in_vain(ledger, run) if run and run["settings"] != settings else []
+        if run and not spent:
             model = resume(ledger, run, settings, recipe.model, inputs, opener)
         else:
-            fitted = make_way(ledger, inputs, recipe, opener, outputs, overwrite)
+            fitted = make_way(ledger, inputs, recipe, opener, outputs, overwrite, spent)
             model, run = fitted.model, begin(ledger, fitted, settings)
         if not (ledger.out / "model.json").exists():
             model.save(ledger.out / "model.json")
-        study = Study(ledger.out, model, notes=(*run["notes"], *opener.notes(inputs)))
+        notes = *run["notes"], *unread_notes(paths), *opener.notes(inputs)
+        study = Study(ledger.out, model, notes=notes)
         _do_images(Worker(model, opener, outputs, ledger), inputs, study)
         _summarize(ledger, run, study, outputs, opener.value_range or model.value_range)
     return study
@@ -110,6 +113,7 @@ def _summarize(
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
     study.notes += (*unit_notes(found.units), *size_notes(study.model, found.spacings))
+    study.notes += replaced_notes(found.replaced)
     if 0 < found.unmarked < len(ledger.names()):
         study.notes += (_UNMARKED.format(found.unmarked),)
     reported = [found.stamps, study.flagged, study.failed]

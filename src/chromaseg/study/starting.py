@@ -1,7 +1,7 @@
 """Taking up an earlier run or beginning a new one, without replacing any result unasked."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -38,6 +38,22 @@ def _knows(ledger: Ledger, inputs: Sequence[Input], opener: Opener) -> bool:
     return bool(found) and all(found)
 
 
+def _refuse_edited(out: Path, run: Record) -> None:
+    for name, expected in run["checksums"].items():
+        if (out / name).exists() and checksum(out / name) != expected:
+            raise ValueError(
+                f"{out / name} has changed since it was written. Rename it to keep it, and run again."
+            )
+
+
+def in_vain(ledger: Ledger, run: Record) -> list[Path]:
+    """List the files of an earlier run if every image failed in it, so that it holds no result."""
+    if "reported" not in run or ledger.names():
+        return []
+    _refuse_edited(ledger.out, run)
+    return [ledger.out / name for name in run["checksums"]]
+
+
 def resume(
     ledger: Ledger,
     run: Record,
@@ -64,11 +80,7 @@ def resume(
             f"{out} holds a run with different settings ({listed}). Resume it with the same ones. "
             f"{OVERWRITE}"
         )
-    for name, expected in run["checksums"].items():
-        if (out / name).exists() and checksum(out / name) != expected:
-            raise ValueError(
-                f"{out / name} has changed since it was written. Rename it to keep it, and run again."
-            )
+    _refuse_edited(out, run)
     if other:
         run["settings"] = settings
         ledger.write_run(run)
@@ -90,6 +102,7 @@ def make_way(
     opener: Opener,
     outputs: Outputs,
     overwrite: bool,
+    spent: Collection[Path],
 ) -> Fit:
     """Make the model of a new run, and delete all that another has left, if that is allowed."""
     out, names = ledger.out, {*(entry.name for entry in inputs), *ledger.names()}
@@ -102,7 +115,7 @@ def make_way(
     earlier = sorted(filter(Path.exists, paths), key=lambda path: (path.name not in shared, path))
     opener.refuse_needed(inputs, earlier)
     if not overwrite:
-        refuse_existing(earlier)
+        refuse_existing(path for path in earlier if path not in spent)
     fitted = recipe.make(inputs, opener, {})
     if earlier:  # A slip in the options must not trade them for a run in which every image fails.
         first_usable(inputs, partial(_try, fitted.model, opener, outputs))

@@ -46,10 +46,10 @@ class Worker:
                 self.ledger.forget(entry.name)
                 waiting.append(entry)
             elif places:
-                what = "Its regions have" if {1, 2} & set(places) else "It has"
+                what = "Its regions or exclusions have" if {1, 2} & set(places) else "It has"
                 refused[entry.name] = (
                     f"{what} changed since its results were written, and they are kept. To do it "
-                    "again, delete its files among them."
+                    f"again, delete {', '.join(path.name for path in paths)}."
                 )
             elif (
                 not record
