@@ -358,6 +358,8 @@ def test_compare_and_teach(folder, tmp_path):
     save(tmp_path / "strokes.png", truth * (np.indices(truth.shape)[0] % 12 == 5).astype(np.uint8))
     named = "--name", "DAB=1", "--name", "glass=3", "--ignore", "glass"
     command("teach", folder / "a.png", tmp_path / "strokes.png", "-o", tmp_path / "m.json", *named)
+    teach = "teach", folder / "a.png", tmp_path / "strokes.png", "-o", tmp_path / "n.json"
+    assert "no stroke has" in command(*teach, "--name", "DAB=9", status=2)
     model = chromaseg.load_model(tmp_path / "m.json")
     assert (model.predict(chromaseg.read(folder / "a.png")) == truth).mean() > 0.95
     assert model.class_names == ("DAB", "class 2", "glass")

@@ -274,8 +274,8 @@ def test_ome_zarr_05_with_rgb_and_a_corrupt_chunk(tmp_path):
     for number, multiscale["name"] in enumerate(["macro", "scene 1", "scene 2", "macro image"]):
         series = outer.create_group(str(number), attributes=attributes)
         series.create_array("s0", data=values[:, number:])
-    with pytest.warns(UserWarning, match="holds 2 separate images"):
-        assert len(read(tmp_path / "b.zarr").data) == 39
+    with pytest.warns(UserWarning, match="holds 2 separate images|taken for an overview") as told:
+        assert (len(read(tmp_path / "b.zarr").data), len(told)) == (39, 2)
 
 
 def test_a_folder_of_another_kind_is_named(tmp_path):

@@ -18,8 +18,8 @@ def per_centimetre(size):
     return {"resolution": (1e4 / size,) * 2, "resolutionunit": "centimeter", "metadata": None}
 
 
-@pytest.mark.parametrize(("sizes", "notes"), [((16.44, 0.5), 0), ((16.44, 2, 0.25), 1)])
-@pytest.mark.filterwarnings("ignore:.*separate images")
+@pytest.mark.parametrize(("sizes", "notes"), [((16.44, 0.5), 1), ((16.44, 2, 0.25), 2)])
+@pytest.mark.filterwarnings("ignore::chromaseg.ChromasegWarning")
 def test_leica_s_photograph_of_the_slide_is_passed_over_though_it_is_larger(tmp_path, sizes, notes):
     images = (f'<image><pixels><dimension ifd="{n}"/></pixels></image>' for n in range(len(sizes)))
     text = f"<scn><collection>{''.join(images)}</collection></scn>"

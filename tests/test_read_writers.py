@@ -190,7 +190,7 @@ def test_each_file_of_a_set_gives_its_own_series(tmp_path):
     assert chromaseg.segment_files(tmp_path, tmp_path / "out").done == 2
 
 
-@pytest.mark.filterwarnings("ignore:.*separate images")
+@pytest.mark.filterwarnings("ignore::chromaseg.ChromasegWarning")
 @pytest.mark.parametrize(("name", "rows"), [("label image", 9), ("macro", 9), ("Macrophages", 40)])
 def test_a_label_that_comes_first_is_passed_over(path, name, rows):
     with tifffile.TiffWriter(path, ome=True) as file:

@@ -20,8 +20,8 @@ IMAGE = stripes(BROWN, BLUE, WHITE, noise=2)
 @pytest.fixture(autouse=True)
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in "a.png", "b.png":
-        save(tmp_path / "in" / name, IMAGE)
+    save(tmp_path / "in" / "a.png", IMAGE)
+    save(tmp_path / "in" / "b.png", IMAGE[::-1])
     (tmp_path / "areas").mkdir()
 
 
@@ -143,6 +143,26 @@ def test_images_of_other_formats_are_named(tmp_path):
         assert "for their format: c.czi. Convert" in command(*arguments, "in")
     assert "c.czi" in (tmp_path / "out/report.html").read_text("utf-8")
     assert "for their format: d.ND2" in command("fit", "areas", status=2)
+
+
+def test_copies_empty_fields_and_images_among_the_results_are_named(tmp_path):
+    command("fit", "in", "-k", 3, "--class", "glass=3", "--ignore", "glass", "-o", "m.json")
+    speck = np.tile(stripes(WHITE), (3, 3, 1))
+    speck[0, :2] = BROWN
+    for name, image in ("copy.png", IMAGE), ("glass.png", speck), ("treated/c.png", IMAGE):
+        save(tmp_path / "in" / name, image)
+    said = command("segment", "in", "--model", "m.json", "-o", "in/treated", "--objects")
+    assert "count twice: copy.png of a.png." in said
+    assert "glass.png: It is nearly empty: its fractions rest on 2 pixel" in said
+    assert "folder for the results: c.png." in said
+    assert set(pd.read_csv("in/treated/objects.csv", dtype=str).on_edge) == {"TRUE"}
+
+
+def test_regions_of_other_programs_are_named_with_the_way_to_convert_them(tmp_path):
+    annotate(tmp_path / "areas/a.geojson", annotation(0, 9))
+    (tmp_path / "areas/b.roi").write_bytes(b"Iout")
+    assert "not used as exclusions: b.roi. Export" in command("fit", "in", "--exclude", "areas")
+    assert "Create Mask" in command("fit", "in", "--regions", "areas/b.roi", status=2)
 
 
 def test_a_run_in_which_every_image_failed_does_not_claim_the_folder(tmp_path):

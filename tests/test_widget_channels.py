@@ -1,10 +1,12 @@
-"""A choice of channels holds wherever its model goes."""
+"""A choice of channels or axes holds wherever its model goes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from dock import IMAGE, run
 
+import chromaseg
 from chromaseg.plugin import SegmentationWidget
 
 PLANES = np.stack([*np.moveaxis(IMAGE, -1, 0), IMAGE[:, ::-1, 0]])
@@ -45,11 +47,65 @@ def test_a_dock_that_is_opened_again_has_the_choices_of_the_last(viewer, widget,
     assert again.measure.tables["classes"]["area"].sum() == 10 * 30 * 0.25
 
 
-def test_removing_an_unused_channel_changes_nothing(viewer, widget, layers):
+@pytest.mark.parametrize("place", [0, 3])
+def test_removing_an_unused_channel_changes_nothing(viewer, widget, layers, place):
+    widget.image.value = layers[place]
+    widget.inputs.pixel_size.value, widget.inputs.channels.value = 2, layers[1:3]
     run(widget)
-    viewer.layers.remove(layers[0])
-    assert widget.inputs.layers == layers[1:3]
+    viewer.layers.remove(layers[place])
+    assert (widget.inputs.layers, widget.inputs.pixel_size.value) == (layers[1:3], 2)
     assert not widget.elsewhere.text()
+
+
+@pytest.mark.parametrize("segmented", [False, True])
+def test_a_second_dock_begins_with_the_latest_choices_and_then_has_its_own(
+    viewer, widget, layers, qtbot, segmented
+):
+    widget.inputs.pixel_size.value, widget.inputs.channels.value = 2, layers[:1]
+    widget.inputs.pixel_size.value, widget.inputs.channels.value = 3, layers[2:3]
+    viewer.layers.selection.active = layers[3]
+    if segmented:
+        run(widget)
+    again = SegmentationWidget(viewer)
+    qtbot.addWidget(again.native)
+    assert (again.inputs.layers, again.inputs.pixel_size.value) == (layers[2:3], 3)
+    again.inputs.pixel_size.value = 7
+    assert [one.source.template.spacing for one in widget.inputs.every().values()] == [(3, 3)]
+
+
+def test_a_model_of_one_channel_knows_its_name(viewer, widget, tmp_path):
+    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", PLANES[:2], metadata=metadata)
+    layers = viewer.open(tmp_path / "a.ome.tif", plugin="napari-chromaseg")
+    widget.inputs.channels.value = layers[1:]
+    run(widget)
+    widget.study.save_model(tmp_path / "m.json")
+    model = chromaseg.load_model(tmp_path / "m.json")
+    for name, flags in ("GFP", 0), ("DAPI", 1):
+        study = chromaseg.segment_files(tmp_path, tmp_path / name, model=model, channels=[name])
+        assert str(study.flagged).count("'DAPI' for 'GFP'") == flags
+
+
+@pytest.mark.parametrize(("axes", "stack"), [("QYX", "volume"), ("ZYX", "frames"), ("QYX", 0)])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_folder_is_measured_with_the_chosen_stack(viewer, widget, tmp_path, axes, stack, pooled):
+    metadata = {"axes": axes, "unit": "um"}
+    options = {"photometric": "minisblack", "resolution": (2, 2), "metadata": metadata}
+    tifffile.imwrite(path := tmp_path / "a.tif", PLANES[:3], **options)
+    viewer.open(path, plugin="napari-chromaseg")
+    widget.inputs.stack.value = stack
+    widget.study.images.value, widget.study.out.value = path, tmp_path / "out"
+    widget.study.objects.value = widget.measure.objects.value = True
+    for step in widget.study.fit_folder if pooled else widget.segment, widget.measure.measure:
+        step()
+        widget.wait()
+    widget.study.run_folder()
+    widget.wait()
+    assert not widget.study.study.flagged
+    table = pd.read_csv(tmp_path / "out" / "measurements.csv").drop(columns=["image", "note"])
+    pd.testing.assert_frame_equal(
+        table, widget.measure.tables["classes"].drop(columns="note"), check_dtype=False
+    )
 
 
 def test_undo_brings_back_the_stack_and_automatic_k(viewer, widget):

@@ -96,7 +96,7 @@ def test_exports_hold_the_chosen_image_under_its_name(viewer, widget, tmp_path, 
     buttons = widget.measure.native.findChildren(type(widget.measure.measure_button.native))
     next(button for button in buttons if button.text() == "Outlines…").click()
     widget.wait()
-    (outline,) = json.loads((tmp_path / "B.geojson").read_text())["features"]
+    (outline,) = json.loads((tmp_path / "B.outlines.geojson").read_text())["features"]
     assert outline["properties"]["measurements"]["Pixels"] == 600
 
 
@@ -439,6 +439,9 @@ def test_saved_labels_lie_on_their_image_or_are_refused(viewer, widget, tmp_path
     bare.scale = image.scale
     for widget.inputs.include.value in own, bare:
         assert measured(widget) == [600, 0, 0, 0, 600, 0, 0, 0, 600]
+    widget.inputs.include.value, own.scale = own, (0.25, 0.25)
+    run(widget)
+    assert "another pixel size" in widget.message.text()
     widget.image.value, widget.inputs.include.value = viewer.add_image(IMAGE, rgb=True), own
     run(widget)
     assert "Only one of" in widget.message.text()

@@ -24,7 +24,7 @@ def _keys(names: Sequence[str]) -> list[str | None]:
 
 def telling(names: Sequence[str] | None, channels: int) -> Names:
     """Return the names if they are those of so many channels, and say more than their places."""
-    if names is None or not 1 < len(names) == channels or not any(_keys(names)):
+    if names is None or len(names) != channels or not any(_keys(names)):
         return None
     return tuple(map(str, names))
 

@@ -233,7 +233,7 @@ def as_pixels(
         image, source, channel_axis, spacing is not None and np.size(spacing) == 3
     )
     shape = tuple(size for index, size in enumerate(full) if index != axis)
-    names = None if axis is None else telling(image.channel_names, full[axis])
+    names = telling(image.channel_names, 1 if axis is None else full[axis])
     rgb = False if image.rgb is None and not_colors(names) else image.rgb
     channels, color = channels_of(source, axis, rgb)
     pixels = Pixels(

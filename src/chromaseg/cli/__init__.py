@@ -22,7 +22,7 @@ from chromaseg.preview import preview_of
 from chromaseg.search import teaching
 from chromaseg.search.comparing import comparisons
 from chromaseg.settings import Settings
-from chromaseg.study.inputs import LABEL_SUFFIXES, Input, find_inputs, sidecar, unread_notes
+from chromaseg.study.inputs import LABEL_SUFFIXES, Input, find_inputs, sidecar
 from chromaseg.study.ledger import refuse_existing
 from chromaseg.study.one_image import Outputs
 from chromaseg.study.pages import THUMBNAIL_SIDE, thumbnails, verdict, write_comparison
@@ -93,6 +93,7 @@ def segment(
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     channels: o.Channels = None,
+    stack: o.Stack = None,
     rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
     overlay: Annotated[
@@ -171,6 +172,7 @@ def fit(
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     channels: o.Channels = None,
+    stack: o.Stack = None,
     rgb: o.Rgb = False,
     scheduler: o.Scheduler = None,
     overwrite: Replace = False,
@@ -187,7 +189,7 @@ def fit(
         inputs = find_inputs(paths, None, [regions, exclude])
         opener.refuse_needed(inputs, list(filter(Path.exists, targets)))
         fitted = recipe.make(inputs, opener, failed)
-        _save(fitted.model, (*fitted.notes, *unread_notes(paths), *opener.notes(inputs)), out)
+        _save(fitted.model, (*fitted.notes, *opener.notes(inputs, paths)), out)
     report_failures(failed)
 
 
@@ -214,6 +216,7 @@ def teach(
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     channels: o.Channels = None,
+    stack: o.Stack = None,
     rgb: o.Rgb = False,
     overwrite: Replace = False,
 ) -> None:
@@ -222,9 +225,13 @@ def teach(
     with running():
         _refuse_to_replace(overwrite, out)
         pixels = opener.pixels(Input(image, image.name))
-        groups = o.named_numbers(names, "--name").items()
-        named = {label: name for name, labels in groups for label in labels}
+        groups = o.named_numbers(names, "--name")
+        named = {label: name for name, labels in groups.items() for label in labels}
         result = teaching.teach(pixels, read_label_image(strokes, pixels.shape), names=named)
+        if unused := [name for name in groups if name not in result.model.class_names]:
+            raise ValueError(
+                f"--name gives {unused[0]} a value that no stroke has, or that another name takes."
+            )
         classes: dict[str, Any] = result.model.class_arguments() | {"ignore": ignore or ()}
         _save(result.model.with_classes(**classes), result.notes, out)
 
@@ -263,6 +270,7 @@ def compare(
     value_range: o.Range = None,
     channel_axis: o.ChannelAxis = None,
     channels: o.Channels = None,
+    stack: o.Stack = None,
     rgb: o.Rgb = False,
     overwrite: Replace = False,
 ) -> None:
@@ -284,7 +292,7 @@ def compare(
         )
         o.check_exponent(p, _listed(metric) or METRICS)
         inputs = find_inputs(paths, out, [regions, exclude, reference])
-        tell((*unread_notes(paths), *opener.notes(inputs)))
+        tell(opener.notes(inputs, paths, out))
         for entry in inputs:
             try:
                 pixels, truth = opener.pixels(entry), sidecar(reference, entry, LABEL_SUFFIXES)

@@ -157,6 +157,12 @@ Channels = Annotated[
         metavar="NAME,…",
     ),
 ]
+Stack = Annotated[
+    str | None,
+    option(
+        IMAGES, "Take each stack for a volume, or for separate frames.", metavar="volume|frames"
+    ),
+]
 Rgb = Annotated[
     bool,
     flag(IMAGES, "Take the channels for red, green and blue, where files do not say.", "--rgb"),
@@ -252,6 +258,7 @@ def opener_from(values: dict[str, Any]) -> Opener:
             "z_step",
             "value_range",
             "channel_axis",
+            "stack",
             "rgb",
         ),
     )

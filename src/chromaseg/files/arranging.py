@@ -120,6 +120,12 @@ def separate_images(path: Path, count: int) -> tuple[str, ...]:
     return (f"{path.name} holds {count} separate images; only the first is read.",) * (count > 1)
 
 
+def larger_overview(path: Path, first: Array, read: Array) -> tuple[str, ...]:
+    """Return a note if a file's first image has been passed over for a smaller one."""
+    note = f"The first image of {path.name} is taken for an overview, and a smaller one is read."
+    return (note,) * (first.size > read.size)
+
+
 def exceeds(values: NDArray[Any], bits: int) -> bool:
     """Whether an image needs more than so many bits. A few hot pixels do not count."""
     return bool(np.count_nonzero(values >= 2**bits) > _HOT_SHARE * values.size)

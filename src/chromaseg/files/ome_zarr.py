@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from yaozarrs import v04, v05
 from zarr.errors import ContainsArrayError, GroupNotFoundError
 
-from chromaseg.files.arranging import arrange, is_side_image, separate_images
+from chromaseg.files.arranging import arrange, is_side_image, larger_overview, separate_images
 from chromaseg.files.calibration import micrometres
 from chromaseg.files.limits import blame, check_memory, check_pixels
 from chromaseg.image import Image
@@ -33,12 +33,15 @@ def read_ome_zarr(path: Path) -> Image:
     version = v05 if "ome" in attributes else v04
     attributes = attributes.get("ome", attributes)
     described = attributes if version is v05 else (attributes.get("multiscales") or [{}])[0]
-    if (stated := described.get("version", "0.4")) not in ("0.4", "0.5"):
+    if (stated := str(described.get("version", "0.4"))) not in ("0.4", "0.5"):
         raise ValueError(f"OME-Zarr {stated} is not supported. Write it as version 0.4 or 0.5.")
     if "bioformats2raw.layout" in attributes and "plate" not in attributes:
         numbers = sorted((one.name for one in path.iterdir() if one.name.isdecimal()), key=int)
         proper = [number for number in numbers if not _is_beside(path / number)] or ["0"]
-        return replace(read_ome_zarr(path / proper[0]), notes=separate_images(path, len(proper)))
+        image, notes = read_ome_zarr(path / proper[0]), separate_images(path, len(proper))
+        if proper[0] != "0":
+            notes += larger_overview(path, read_ome_zarr(path / "0").data, image.data)
+        return replace(image, notes=notes)
     if not attributes.get("multiscales"):
         raise ValueError("it is not an OME-Zarr image. For a plate, give the folder of one field.")
     # The validator's advice, such as on the spelling of a time unit, is for the file's writer.

@@ -17,20 +17,11 @@ SUFFIXES = (*PICTURES, *_TIFFS, ".svs", ".ndpi", ".qptiff", ".scn", ".bif", ".za
 
 # These hold only a preview, as JPEG or TIFF. The slide lies in a folder beside them.
 _PREVIEWS = (".mrxs", ".vsi")
-_MICROSCOPES = (
-    ".czi",
-    ".nd2",
-    ".lif",
-    ".ims",
-    ".oib",
-    ".oif",
-    ".oir",
-    ".zvi",
-    ".lsm",
-    ".stk",
-    ".dv",
+OTHER_SUFFIXES = (
+    *_PREVIEWS,
+    *(".czi", ".nd2", ".lif", ".ims", ".oib", ".oif", ".oir", ".zvi", ".lsm", ".stk", ".dv"),
+    *(".dcm", ".jp2", ".isyntax", ".vms", ".kfb", ".heic", ".jfif"),
 )
-OTHER_SUFFIXES = (*_PREVIEWS, *_MICROSCOPES, ".dcm", ".jp2", ".isyntax", ".vms", ".kfb", ".heic")
 """Those of images that a folder is not searched for."""
 CONVERT = "Convert to OME-TIFF first, as with Bio-Formats or QuPath."
 

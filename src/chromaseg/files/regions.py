@@ -9,6 +9,13 @@ from chromaseg.files.reading import open_image, with_dask
 from chromaseg.polygons import Polygon, PolygonMask, named_masks
 from chromaseg.tiles import Array
 
+OTHER_REGIONS = (".roi", ".zip", ".xml", ".csv", ".jpg", ".jpeg")
+"""Those of ImageJ, ImageScope, ASAP and napari, and masks whose values compression has changed."""
+REGION_FORMATS = (
+    "Export the areas from QuPath as .geojson, or save a mask or label image as PNG or TIFF (in "
+    "ImageJ, with Edit > Selection > Create Mask)."
+)
+
 
 def is_geojson(path: FilePath) -> bool:
     return Path(path).suffix.lower() in (".geojson", ".json")
@@ -56,6 +63,8 @@ def _areas(path: FilePath, shape: tuple[int, ...]) -> list[tuple[str, bool, Poly
 
 def read_label_image(path: FilePath, shape: tuple[int, ...]) -> Array:
     """Read a grey image that has a number for each pixel of another."""
+    if Path(path).suffix.lower() in OTHER_REGIONS:
+        raise ValueError(f"{path} cannot serve as labels or regions. {REGION_FORMATS}")
     image = with_dask(open_image(Path(path), labels=True))
     data = image.data
     if image.channel_axis is not None:  # Drawing programs save a grey mask as RGB or RGBA.

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, bool):  # R would take Python's spelling for text.
+        return "TRUE" if value else "FALSE"
     if isinstance(value, float) and math.isnan(value):
         return ""
     # A spreadsheet would run such text as a formula. An apostrophe keeps it text.

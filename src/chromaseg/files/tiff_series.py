@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from tifffile import TiffFile, TiffPageSeries, tiffcomment
 
 from chromaseg.files import COMPANION
-from chromaseg.files.arranging import is_side_image, separate_images
+from chromaseg.files.arranging import is_side_image, larger_overview, separate_images
 from chromaseg.files.tiff_sizes import json_notes
 from chromaseg.files.tiff_tiles import strictly
 
@@ -116,6 +116,7 @@ def main_image(file: TiffFile) -> tuple[int, tuple[str, ...]]:
     if stitchable and _OVERLAP.search(f"{page.description} {page.tags.valueof('XMP', '')}"):
         raise ValueError("its tiles overlap. Stitch them first, as `vips openslideload` does.")
     notes = separate_images(path, len({chosen, *proper}))
+    notes += larger_overview(path, every[own[0]], every[chosen])
     if other := _companion(file):
         notes += (
             f"{other.name}, which describes the axes of {path.name}, is missing or does not name it.",

@@ -59,9 +59,11 @@ def pixel_sizes(
     # ImageJ turns the dpi of any picture that it opens into a calibration in inches.
     if micrometres(1, unit) and unit != "inch":
         # Micro-Manager says "um" of a resolution in centimetres, and ImageJ allows for that.
-        length = 1e4 if (unit, page.resolutionunit) == ("um", RESUNIT.CENTIMETER) else 1
-        unknown = (0, length * file.is_micromanager)  # It can write 1 µm for no size.
-        sizes = {axis: None if n in unknown else length / n for axis, n in density.items()}
+        if (unit, page.resolutionunit) == ("um", RESUNIT.CENTIMETER) and density["X"] > 100:
+            density = {axis: value / 1e4 for axis, value in density.items()}
+            if file.is_micromanager and density["X"] == 1:  # It writes that for no size.
+                return {}
+        sizes = {axis: 1 / value if value else None for axis, value in density.items()}
         sizes["Z"] = abs(notes.get("spacing", 1))
         return {c: micrometres(sizes[c], notes.get(f"{c.lower()}unit", unit)) for c in "ZYX"}
     unit = _RESOLUTION_UNITS.get(page.resolutionunit)

@@ -25,8 +25,9 @@ _CHOICES = WeakKeyDictionary[Any, defaultdict[Any, Choice]]()
 
 
 def choices_in(viewer: Any) -> defaultdict[Any, Choice]:
-    """Return the choices by the id of each image, the latest last. They outlive a closed dock."""
-    return _CHOICES.setdefault(viewer, defaultdict(Choice))
+    """Return a new dock's choices by the id of each image, the latest last: at first, the last dock's."""
+    _CHOICES[viewer] = defaultdict(Choice, _CHOICES.get(viewer, {}))
+    return _CHOICES[viewer]
 
 
 def id_of(layer: Layer | None) -> Any:

@@ -83,20 +83,36 @@ class InputPanel:
         self._lazy_strokes = 0
         """Those on a layer such as Zarr, which has no fingerprint to show them."""
         self._choices = choices_in(viewer)
+        self._inherited = list(self._choices)
         self._behind: list[str] = []
         """The names of the regions of the image before, until another has been chosen."""
         self.refresh()
-        if isinstance(viewer.layers.selection.active, napari_layers.Image):
-            self.image.value = viewer.layers.selection.active
-            self._describe()
+        active = viewer.layers.selection.active
+        if self.layer is not None:
+            self.return_to(active if isinstance(active, napari_layers.Image) else self.layer)
         self.image.changed.connect(self._describe)
-        self.channels.changed.connect(lambda: self._ticked(self.layer))
+        self.channels.changed.connect(self._ticked)
         for entry in self.stack, self.include, self.exclude, self.pixel_size, self.z_step:
             entry.changed.connect(lambda: self._remember(self.channels.value))
         for field in self.image, self.channels, self.stack, self.include, self.exclude:
             field.changed.connect(lambda: self._edited(False))
         for size in self.pixel_size, self.z_step:
             size.changed.connect(lambda: self._edited(True))
+
+    def return_to(self, layer: Layer) -> None:
+        """Choose an image, by that layer of its file which an earlier dock had chosen last."""
+        own = same_file(layer, self.viewer.layers)
+        earlier = (with_id(own, one) for one in reversed(self._inherited))
+        self.image.value = next((one for one in earlier if one is not None), layer)
+        self._describe()
+
+    def _hand_on(self) -> None:
+        """The chosen layer has been removed. Another of its chosen channels takes its place."""
+        own = same_file(self.layer, self.channels.choices)
+        for heir in [one for one in self.layers if one in own and one in self.viewer.layers][:1]:
+            self._ticked()
+            self._choices[id_of(heir)] = self._choices.pop(id_of(self.layer))
+            self.image.value = heir
 
     def _recall(self) -> None:
         """What was said of one image must not silently hold for the next."""
@@ -126,8 +142,8 @@ class InputPanel:
         for image in map(id_of, [*channels, self.layer]):
             self._choices[image] = Choice(self._choices.pop(image, Choice()).channels, *entered)
 
-    def _ticked(self, layer: Layer | None) -> None:
-        image, channels = id_of(layer), tuple(map(id_of, self.channels.value))
+    def _ticked(self) -> None:
+        image, channels = id_of(self.layer), tuple(map(id_of, self.channels.value))
         self._choices[image] = self._choices[image]._replace(channels=channels)
 
     def _edited(self, resized: bool) -> None:
@@ -185,9 +201,8 @@ class InputPanel:
         """Follow the viewer's layers."""
         boxes = self.image, self.include, self.exclude
         before = [box.value if box.choices else None for box in boxes]
-        if self.layer not in self.viewer.layers:  # Its other channels stay as they were chosen.
-            for layer in self.layers:
-                self._ticked(layer)
+        if self.layer not in self.viewer.layers:
+            self._hand_on()
         offer_layers(self.image, self.viewer, napari_layers.Image)
         for box in self.include, self.exclude:
             offer_layers(box, self.viewer, (napari_layers.Shapes, napari_layers.Labels), "none")
@@ -260,7 +275,7 @@ class InputPanel:
             return False
         with self.channels.changed.blocked():
             self.channels.value = [layer for layer in self.channels.choices if layer in layers]
-        self._ticked(self.layer)
+        self._ticked()
         if stack in self.stack.choices:
             with self.stack.changed.blocked():
                 self.stack.value = stack

@@ -116,7 +116,7 @@ class MeasureTab:
                 self._saver(
                     "Outlines…",
                     "Save outlines that QuPath opens.",
-                    ".geojson",
+                    ".outlines.geojson",
                     "GeoJSON (*.geojson)",
                     self.export_outlines,
                 ),

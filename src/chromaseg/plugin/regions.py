@@ -25,6 +25,10 @@ from chromaseg.polygons import Polygon, PolygonMask, named_masks
 from chromaseg.tiles import Array, Window, Windowed, is_lazy, read_window, shape_of
 
 _ELLIPSE = np.linspace(0, 2 * np.pi, 720, endpoint=False)[:, None]
+_APART = (
+    ", so they do not lie on each other. Right-click the image's layer for 'Copy scale and "
+    "transforms', copy all, and apply that to the other."
+)
 
 
 def _onto(layer: Layer, source: Source) -> Floats:
@@ -37,13 +41,12 @@ def _onto(layer: Layer, source: Source) -> Floats:
     # A mask that napari has converted to Labels no longer knows its file.
     alike = not isinstance(layer, Shapes) and levels_of(layer)[0].shape[-2:] == source.shape[-2:]
     if (layer.source.path or alike) and unplaced and not np.allclose(own, image):
-        raise ValueError(
-            f"Only one of {layer.name} and the image has a pixel size, so they do not lie on each "
-            "other. Right-click the image's layer for 'Copy scale and transforms', copy all, and "
-            "apply that to the other."
-        )
+        raise ValueError(f"Only one of {layer.name} and the image has a pixel size{_APART}")
     units = np.nan_to_num(own_lengths / lengths, nan=1)
     matrix = np.linalg.inv(image) @ np.diag([*units, 1]) @ own
+    resized = own_sized and sized and not np.allclose(matrix.diagonal()[-3:], 1, rtol=0.01)
+    if layer.source.path and alike and resized and not matrix[:-1, -1].any():
+        raise ValueError(f"{layer.name} has the image's shape but another pixel size{_APART}")
     if (
         source.channel_axis is not None
         and (axis := source.channel_axis - source.layer.ndim + shared) >= 0

@@ -238,7 +238,9 @@ def source_of(
             rgb=first.rgb or (None if three_channels else False),
             value_range=file.image.value_range if file else None,
             mask=file.image.mask if file and channel_axis is None else None,
-            channel_names=_names(opened.image, channels) if opened and len(layers) > 1 else None,
+            channel_names=_names(opened.image, channels)
+            if opened and None not in channels
+            else None,
         )
     template = replace(
         template,

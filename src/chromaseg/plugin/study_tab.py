@@ -1,6 +1,7 @@
 """The tab that saves and loads models, and runs one over a folder."""
 
 import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,6 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
-from chromaseg.channels import Names
 from chromaseg.fitting import Fit
 from chromaseg.model import Model
 from chromaseg.modelfile import load_model
@@ -21,10 +21,10 @@ from chromaseg.plugin.parts import ask_to_save, button, form, page, row, text
 from chromaseg.plugin.run import same_fit
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.settings_panel import SettingsPanel
-from chromaseg.plugin.source import some_channels
+from chromaseg.plugin.source import Layer, Stack, some_channels
 from chromaseg.plugin.workspace import ON_ITS_WAY, Workspace
-from chromaseg.study.inputs import find_inputs, unread_notes
-from chromaseg.study.opener import Opener
+from chromaseg.study.inputs import find_inputs
+from chromaseg.study.opener import STACKS, Opener
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.running import Study, segment_files
 
@@ -112,8 +112,9 @@ class StudyTab:
         self.native = page(
             row(self.save_button, self.load_button, self.apply_button),
             text(
-                "Apply the current model, with its classes and clean-up, to a whole folder. The "
-                "channels, pixel size and value range that you have chosen hold for every file."
+                "Apply the current model, with its classes and clean-up, to a whole folder. Every "
+                "file is read like the model's image: its channels, Stack, and any pixel size or "
+                "value range that you have entered."
             ),
             self._form,
             row(self.objects, self.outlines, self.overwrite),
@@ -167,24 +168,39 @@ class StudyTab:
         self.outcome.setText("")
         return images
 
+    def _reading(self, layers: Sequence[Layer], stack: Stack, color: bool) -> dict[str, Any]:
+        """Return the options that read each file as these layers are read, with its own regions."""
+        axis = stack if isinstance(stack, int) else None
+        return {
+            "regions": _path(self.regions),
+            "exclude": _path(self.exclude),
+            "value_range": self.settings.entered_range(),
+            "channels": some_channels(layers),
+            "stack": stack if stack in STACKS else None,
+            "channel_axis": axis,
+            "rgb": (color and axis is not None) or None,
+            **self.inputs.sizes(),
+        }
+
     def fit_folder(self) -> None:
         """Fit on the pooled images of the folder, and show that model on the chosen image."""
         images = self._images()
         options: Any = self.settings.options()
-        places, out = [_path(self.regions), _path(self.exclude)], _path(self.out)
-        given: Any = self.inputs.sizes() | {"value_range": options.pop("value_range", None)}
-        opener = Opener(places[0], places[1], channels=some_channels(self.inputs.layers), **given)
+        out = _path(self.out)
+        options.pop("value_range", None)
+        reading = self._reading(self.inputs.layers, self.inputs.stack.value, self.inputs.color)
+        opener = Opener(**reading)
         recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
 
         def work() -> Fit:
-            inputs = find_inputs([images], out, places)
+            inputs = find_inputs([images], out, [opener.regions, opener.exclude])
             fit = recipe.make(inputs, opener, failed)
-            return fit._replace(notes=(*fit.notes, *unread_notes([images]), *opener.notes(inputs)))
+            return fit._replace(notes=(*fit.notes, *opener.notes(inputs, [images], out)))
 
         def fitted(fit: Fit) -> None:
             lines = (
                 "Fitted. Once it is shown on an image, name its classes on the Segment tab.",
-                *self._used(opener.channels),
+                *self._used(reading),
                 *fit.notes,
                 *_listed("Skipped", failed),
             )
@@ -206,21 +222,19 @@ class StudyTab:
             self.workspace.later(self.run_folder)
             return
         model, run = self.workspace.current_model(), self.workspace.run
-        # Those that the model is shown on hold, whichever have been looked at since.
-        channels = some_channels(run.given.source.layers if run else self.inputs.layers)
-        if channels and len(channels) != model.channels:
-            channels = None
+        # The choices that the model is shown with hold, whichever have been looked at since.
+        layers, stack = self.inputs.layers, self.inputs.stack.value
+        if run:
+            layers, stack = list(run.given.source.layers), run.given.source.stack
+        reading = self._reading(layers, stack, model.color)
+        if len(reading["channels"] or ()) != model.channels:
+            reading["channels"] = None
         work = partial(
             segment_files,
             self._images(),
             out,
             model=model,
-            channels=channels,
-            regions=_path(self.regions),
-            exclude=_path(self.exclude),
-            pixel_size=self.inputs.pixel_size.value or None,
-            z_step=self.inputs.z_step.value or None,
-            value_range=self.settings.entered_range(),
+            **reading,
             objects=self.objects.value,
             outlines=self.outlines.value,
             overwrite=self.overwrite.value,
@@ -232,23 +246,25 @@ class StudyTab:
             with _WRITING:
                 return work()
 
-        self.workspace.runner.start("folder", in_turn, partial(self._finished, channels))
+        self.workspace.runner.start("folder", in_turn, partial(self._finished, reading))
 
-    def _used(self, channels: Names) -> list[str]:
+    def _used(self, reading: dict[str, Any]) -> Iterator[str]:
         """Say which of the choices for the open image a folder has taken, and which not."""
-        drawn = self.inputs.include.value is not None or self.inputs.exclude.value is not None
-        return [f"Channels used: {', '.join(channels or ())}."] * bool(channels) + [
-            _NOT_DRAWN
-        ] * drawn
+        if reading["channels"] or len(self.inputs.channels.choices) > 1:
+            yield f"Channels used: {', '.join(reading['channels'] or ['all'])}."
+        if reading["stack"]:
+            yield f"Stacks were read as: {reading['stack']}."
+        if self.inputs.include.value is not None or self.inputs.exclude.value is not None:
+            yield _NOT_DRAWN
 
-    def _finished(self, channels: Names, study: Study) -> None:
+    def _finished(self, reading: dict[str, Any], study: Study) -> None:
         self.study, self.report_button.enabled = study, True
         done = study.done + study.resumed
         counts = f"{done} done, {len(study.flagged)} flagged, {len(study.failed)} failed."
         flagged = _listed("Flagged", {name: " ".join(own) for name, own in study.flagged.items()})
         lines = (
             counts,
-            *self._used(channels),
+            *self._used(reading),
             *study.notes,
             *_listed("Skipped", study.failed),
             *flagged,

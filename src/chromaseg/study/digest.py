@@ -10,7 +10,7 @@ from chromaseg.study.starting import TABLES
 
 
 class Digest:
-    """Takes one record at a time, so that memory does not grow with the study."""
+    """Takes one record at a time, and keeps little more of each than its name."""
 
     def __init__(self) -> None:
         self.columns: dict[str, dict[str, None]] = {name: {"image": None} for name in TABLES}
@@ -18,6 +18,9 @@ class Digest:
         self.spacings: set[tuple[float, ...]] = set()
         self.replaced: set[float] = set()
         """The files' own pixel sizes, where another was given."""
+        self.twins: list[str] = []
+        """The images whose files are the same as an earlier one's."""
+        self._named: dict[str, str] = {}
         self._units: set[tuple[str, bool | None]] = set()
         self.excluded = 0
         """How many images have exclusions."""
@@ -39,6 +42,9 @@ class Digest:
                 self.replaced.add(float(f"{own:.3g}"))
         for row in record["measurements"][:1]:
             self._units.add((row["unit"], record.get("volume")))
+        name, (content, *_) = record["image"], record.get("contents") or [None]
+        if content and (first := self._named.setdefault(content, name)) != name:
+            self.twins.append(f"{name} of {first}")
         _image, _regions, exclusions, *_ = record["stamp"]
         self.excluded += exclusions is not None
         self.unmarked += bool(record.get("object_columns"))

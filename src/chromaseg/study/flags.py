@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from chromaseg.polygons import PolygonMask
 
 # A region is flagged if less of its bounding box than this lies on the image.
 _LEAST_INSIDE = 0.5
+# An image is flagged if its ignored classes leave less of it than this.
+_LEAST_COUNTED = 0.001
 # Pixel sizes that differ by less, as those of two scanners at one magnification do, count as one.
 _ALIKE = 1.1
 # A mean colour whose channels differ by less than this share of the range is a grey.
@@ -54,6 +56,9 @@ def _of_regions(subject: Subject, rows: list[Row]) -> Iterator[str]:
         if row["note"].startswith("undefined") and row["region"] not in defined
     ):
         yield f"No fraction can be given for {_regions(undefined)}, in which nothing is counted."
+    counted = sum(row["pixels"] for row in rows if row["label"] and not row["note"])
+    if 0 < counted < _LEAST_COUNTED * sum(row["pixels"] for row in rows):
+        yield f"It is nearly empty: its fractions rest on {counted:,} pixel(s)."
     drawn = subject.regions if isinstance(subject.regions, Mapping) else {}
     if outside := [
         name
@@ -102,6 +107,10 @@ def replaced_notes(sizes: Collection[float]) -> tuple[str, ...]:
     listed = some_of([f"{size:g}" for size in sorted(sizes)])
     note = f"The pixel size that was given replaced the files' own of {listed} {MICROMETRES}."
     return (note,) * bool(sizes)
+
+
+def twin_notes(twins: Sequence[str]) -> tuple[str, ...]:
+    return (f"Some files are exact copies, and count twice: {some_of(twins)}.",) * bool(twins)
 
 
 def size_notes(model: Model, spacings: Collection[tuple[float, ...]]) -> tuple[str, ...]:

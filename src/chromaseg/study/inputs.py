@@ -146,13 +146,16 @@ def find_inputs(
     return inputs
 
 
-def unread_notes(paths: Sequence[Path]) -> tuple[str, ...]:
-    """Return a note if folders hold images in formats that they are not searched for."""
-    folders = filter(_is_searched, paths)
-    found = [
-        path.name for one in folders for path in walk(one, (), OTHER_SUFFIXES) if path.exists()
-    ]
-    return (f"Passed over for their format: {some_of(found)}. {CONVERT}",) * bool(found)
+def unread_notes(paths: Sequence[Path], out: Path | None = None) -> Iterator[str]:
+    """Yield a note if folders hold images in other formats, or in the folder for the results."""
+    named = {path.resolve() for path in paths}
+    folders = sorted(filter(_is_searched, named))
+    others = (path for folder in folders for path in walk(folder, named, OTHER_SUFFIXES))
+    if names := [path.name for path in others if path.exists()]:
+        yield f"Passed over for their format: {some_of(names)}. {CONVERT}"
+    inside = out and out.is_dir() and not named.isdisjoint(out.resolve().parents)
+    if out and inside and (names := [path.name for path in walk(out, ())]):
+        yield f"Passed over because they lie in the folder for the results: {some_of(names)}."
 
 
 def none_usable(failed: Mapping[str, str]) -> ValueError:

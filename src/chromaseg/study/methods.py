@@ -1,6 +1,6 @@
 """A methods paragraph that says how a model labels and measures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from chromaseg.classes import chosen
@@ -125,6 +125,21 @@ def methods_paragraph(model: Model, value_range: ValueRange | None = None) -> st
     return _paragraph(model, [checked_range(value_range) or model.value_range])
 
 
+def _of_run(settings: Record, excluded: int) -> Iterator[str]:
+    if channels := settings.get("channels"):
+        yield f"Of each file's channels, only {', '.join(channels)} took part."
+    if size := settings["pixel_size"]:
+        yield f"The pixel size was given as {size:g} {MICROMETRES}."
+    if step := settings.get("z_step"):
+        yield f"The distance between slices was given as {step:g} {MICROMETRES}."
+    if settings["k"] == "auto":
+        yield "The number of clusters was chosen by the silhouette and the explained variance."
+    if settings["regions"]:
+        yield "Only pixels within the regions of each image, less any marked to ignore, were used."
+    if excluded:
+        yield f"Marked areas were excluded from {excluded} image{'s' * (excluded > 1)}."
+
+
 def study_methods(
     model: Model, ranges: Sequence[ValueRange], settings: Record, excluded: int
 ) -> str:
@@ -132,18 +147,4 @@ def study_methods(
 
     ``ranges`` are those that its images were read on, the commonest first.
     """
-    channels = settings.get("channels") or ()
-    size, step = settings["pixel_size"] or 0, settings.get("z_step") or 0
-    sentences = {
-        f"Of each file's channels, only {', '.join(channels)} took part.": channels,
-        f"The pixel size was given as {size:g} {MICROMETRES}.": size,
-        f"The distance between slices was given as {step:g} {MICROMETRES}.": step,
-        "The number of clusters was chosen by the silhouette and the explained variance.": (
-            settings["k"] == "auto"
-        ),
-        "Only pixels within the regions of each image, less any marked to ignore, were used.": (
-            settings["regions"]
-        ),
-        f"Marked areas were excluded from {excluded} image{'s' * (excluded > 1)}.": excluded,
-    }
-    return _paragraph(model, ranges, *(text for text, holds in sentences.items() if holds))
+    return _paragraph(model, ranges, *_of_run(settings, excluded))

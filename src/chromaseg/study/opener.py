@@ -7,13 +7,16 @@ from pathlib import Path
 
 from chromaseg.files.arranging import MAYBE_CHANNELS
 from chromaseg.files.reading import open_image
-from chromaseg.files.regions import read_exclusions, read_regions
+from chromaseg.files.regions import OTHER_REGIONS, REGION_FORMATS, read_exclusions, read_regions
 from chromaseg.image import Image, ValueRange
 from chromaseg.measurements.subject import Regions
 from chromaseg.notes import some_of
 from chromaseg.picking import picked
 from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
-from chromaseg.study.inputs import Input, sidecar, walk
+from chromaseg.study.inputs import Input, sidecar, unread_notes, walk
+
+STACKS = {"volume": 3, "frames": 2}
+"""How many axes of each are space."""
 
 
 def _with_channels(image: Image, axis: int) -> Image:
@@ -24,13 +27,6 @@ def _with_channels(image: Image, axis: int) -> Image:
     return replace(
         image, channel_axis=axis, rgb=False, axes=None, spatial_ndim=space, spacing=spacing
     )
-
-
-def _as_volume(image: Image) -> Image:
-    """Take the pages of a stack for slices, unless its file says that they are not."""
-    if (image.axes or "").rstrip("C")[-3:-2] == "T":
-        raise ValueError("A Z step was given, but this is a time series.")
-    return replace(image, spatial_ndim=3, axes=None, spacing=None)
 
 
 @dataclass(frozen=True)
@@ -49,9 +45,12 @@ class Opener:
     z_step: float | None = None
     rgb: bool | None = None
     channels: tuple[str, ...] | None = None
+    stack: str | None = None
 
     def __post_init__(self) -> None:
         checked_range(self.value_range)
+        if self.stack is not None and self.stack not in STACKS:
+            raise ValueError(f"The stack must be {' or '.join(STACKS)}, not {self.stack!r}.")
         for place in self.regions, self.exclude:
             if place and not place.exists():
                 raise ValueError(f"There is no file or folder {place}.")
@@ -67,10 +66,20 @@ class Opener:
         """Return all that an image's results depend on: it, its `sidecars`, and its further files."""
         return [entry.path, *self.sidecars(entry), *entry.others]
 
-    def notes(self, inputs: Sequence[Input]) -> tuple[str, ...]:
+    def notes(
+        self, inputs: Sequence[Input], paths: Sequence[Path], out: Path | None = None
+    ) -> tuple[str, ...]:
+        """Return notes on the images and exclusions that `find_inputs` has found no use for."""
+        return *unread_notes(paths, out), *self._exclusion_notes(inputs)
+
+    def _exclusion_notes(self, inputs: Sequence[Input]) -> tuple[str, ...]:
         """Return a note if some images have no exclusions, and so may have missed theirs."""
         if not self.exclude or all(found := [sidecar(self.exclude, entry) for entry in inputs]):
             return ()
+        lacking = (entry for entry, own in zip(inputs, found, strict=True) if not own)
+        others = (sidecar(self.exclude, entry, (".json", *OTHER_REGIONS)) for entry in lacking)
+        if unread := [path.name for path in others if path]:
+            return (f"These were not used as exclusions: {some_of(unread)}. {REGION_FORMATS}",)
         if not any(found):
             return (f"Nothing was excluded: no file in {self.exclude} is named after an image.",)
         used = {*found, *(path for entry in inputs for path in (entry.path, *entry.others))}
@@ -84,10 +93,9 @@ class Opener:
             f"These exclusions are named after none of the images, and were not used: {names}.",
         )
 
-    def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
-        """Return an image with all but its regions masked, and those regions."""
-        image = open_image(entry.path)
-        if self.channel_axis is not None or self.z_step is not None:
+    def _whole(self, image: Image) -> Pixels:
+        """Return a file's image with the axes, channels and sizes of the options."""
+        if self.channel_axis is not None or self.z_step or self.stack:
             image = replace(image, notes=tuple(one for one in image.notes if one != MAYBE_CHANNELS))
         if self.channel_axis is not None and image.channel_axis is None:
             image = _with_channels(image, self.channel_axis)
@@ -95,14 +103,27 @@ class Opener:
             image = picked(image, self.channels)
         image = replace(image, rgb=self.rgb or image.rgb)
         pixels = as_pixels(image, value_range=self.value_range)
-        own = pixels.spacing or (math.nan,) * pixels.spatial_ndim
-        if self.z_step is not None and len(pixels.shape) > pixels.spatial_ndim == 2:
-            pixels, own = (
-                as_pixels(_as_volume(image), value_range=self.value_range),
-                (math.nan, *own),
-            )
+        space = self._space(pixels)
+        own = (*[math.nan] * space, *(pixels.spacing or ()))[-space:]
+        if space != pixels.spatial_ndim:
+            image = replace(image, spatial_ndim=space, axes=None, spacing=None)
+            pixels = as_pixels(image, value_range=self.value_range)
         sizes = with_sizes(own, self.pixel_size, self.z_step)
-        pixels = replace(pixels, spacing=checked_spacing(sizes, len(own)))
+        return replace(pixels, spacing=checked_spacing(sizes, space))
+
+    def _space(self, pixels: Pixels) -> int:
+        """Return how many axes are space. A Z step makes slices of pages that a file does not name."""
+        if len(pixels.shape) > 2 and self.stack:
+            return STACKS[self.stack]
+        if self.z_step is None or not len(pixels.shape) > pixels.spatial_ndim == 2:
+            return pixels.spatial_ndim
+        if (pixels.image.axes or "").rstrip("C")[-3:-2] == "T":
+            raise ValueError("A Z step was given, but this is a time series.")
+        return 3
+
+    def open(self, entry: Input) -> tuple[Pixels, Regions | None]:
+        """Return an image with all but its regions masked, and those regions."""
+        pixels = self._whole(open_image(entry.path))
         included, excluded = self.sidecars(entry)
         if self.regions and not included:
             raise ValueError(

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Literal, Unpack
 
 from chromaseg.channels import checked_channels
 from chromaseg.files import FilePath
@@ -18,8 +18,8 @@ from chromaseg.progress import report
 from chromaseg.segmentation import K, Options
 from chromaseg.settings import Settings
 from chromaseg.study.digest import Digest
-from chromaseg.study.flags import replaced_notes, size_notes, unit_notes
-from chromaseg.study.inputs import Input, find_inputs, unread_notes
+from chromaseg.study.flags import replaced_notes, size_notes, twin_notes, unit_notes
+from chromaseg.study.inputs import Input, find_inputs
 from chromaseg.study.ledger import Ledger, Record, checksum
 from chromaseg.study.methods import study_methods
 from chromaseg.study.one_image import Outputs
@@ -80,7 +80,7 @@ def run_study(
             model, run = fitted.model, begin(ledger, fitted, settings)
         if not (ledger.out / "model.json").exists():
             model.save(ledger.out / "model.json")
-        notes = *run["notes"], *unread_notes(paths), *opener.notes(inputs)
+        notes = *run["notes"], *opener.notes(inputs, paths, out)
         study = Study(ledger.out, model, notes=notes)
         _do_images(Worker(model, opener, outputs, ledger), inputs, study)
         _summarize(ledger, run, study, outputs, opener.value_range or model.value_range)
@@ -113,7 +113,7 @@ def _summarize(
         if record["flags"]:
             study.flagged.setdefault(record["image"], []).extend(record["flags"])
     study.notes += (*unit_notes(found.units), *size_notes(study.model, found.spacings))
-    study.notes += replaced_notes(found.replaced)
+    study.notes += (*replaced_notes(found.replaced), *twin_notes(found.twins))
     if 0 < found.unmarked < len(ledger.names()):
         study.notes += (_UNMARKED.format(found.unmarked),)
     reported = [found.stamps, study.flagged, study.failed]
@@ -167,6 +167,7 @@ def segment_files(
     value_range: ValueRange | None = None,
     channel_axis: int | None = None,
     channels: Sequence[str] | None = None,
+    stack: Literal["volume", "frames"] | None = None,
     rgb: bool = False,
     overlay: bool = Outputs.overlay,
     objects: bool = Outputs.objects,
@@ -191,6 +192,7 @@ def segment_files(
         value_range=checked_range(value_range),
         channel_axis=channel_axis,
         channels=checked_channels(channels),
+        stack=stack,
         rgb=rgb or None,
     )
     return run_study(
