@@ -298,3 +298,25 @@ def test_a_given_range_of_15_bits_holds_for_files_and_reports_what_exceeds_it(ih
     PIL.Image.fromarray(image.data * 2).save(tmp_path / "b.png")
     deeper = chromaseg.segment(chromaseg.read(tmp_path / "b.png"), model=result.model)
     assert deeper.value_range == (0, 65535)
+
+
+@pytest.mark.parametrize("channels", range(1, 7))
+def test_every_channel_reaches_three_cells_beyond_those_seen(channels):
+    def image(values):
+        return chromaseg.Image(np.uint8(values), -1, rgb=False)
+
+    model = chromaseg.fit(image(np.full((4, 4, channels), 128)), 1)
+    # 128 is in the middle of its cell, so three cells end 56 levels away.
+    shifts = np.multiply.outer([-58, -54, 54, 58], np.eye(channels))
+    assert model.predict(image(128 + shifts)).T.tolist() == [[0, 1, 1, 0]] * channels
+
+
+@pytest.mark.parametrize(("spacing", "joined"), [((5, 0.5, 0.5), 3), (0.5, 1)])
+@pytest.mark.parametrize("unit", ["um", "px"])
+def test_a_small_object_joins_the_class_with_the_larger_border(spacing, joined, unit):
+    labels = np.ones((9, 11, 11), np.uint8)
+    labels[4] = 3
+    labels[4, 3:8, 3:8] = 2  # 50 faces border on class 1, and 20 on class 3.
+    result = chromaseg.segment(80 * labels, 3, spacing=spacing, channel_axis=None)
+    cleaned = result.with_cleanup(min_size=40, classes=["cluster 2"], unit=unit)
+    np.testing.assert_array_equal(cleaned.labels, np.where(labels == 2, joined, labels))

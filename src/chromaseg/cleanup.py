@@ -81,6 +81,8 @@ class Plan:
     split: float = 0.0
     pixel: tuple[float, ...] = (1.0, 1.0)
     """The size of a pixel along each spatial axis, in the unit of ``split``."""
+    faces: tuple[float, ...] = (1.0, 1.0)
+    """How much border lies between two neighbours along each axis, relative to the most."""
 
     @property
     def changes_labels(self) -> bool:
@@ -94,11 +96,16 @@ class Plan:
 
 
 def make_plan(
-    cleanup: Cleanup, labels: tuple[int, ...], pixel: tuple[float, ...], zooms: tuple[float, ...]
+    cleanup: Cleanup,
+    labels: tuple[int, ...],
+    pixel: tuple[float, ...],
+    zooms: tuple[float, ...],
+    spacing: tuple[float, ...],
 ) -> Plan:
     """Convert sizes to pixels, given the size of one pixel in the unit of ``cleanup``.
 
-    ``zooms`` says how many pixels along each axis span a radius of one.
+    ``zooms`` says how many pixels along each axis span a radius of one, and ``spacing`` gives their
+    true shape.
     """
     size = math.prod(pixel)
     hole, smallest = (round(area / size, 6) for area in (cleanup.fill_holes, cleanup.min_size))
@@ -113,6 +120,7 @@ def make_plan(
         labels,
         cleanup.split,
         pixel,
+        tuple(min(spacing) / side for side in spacing),
     )
 
 
@@ -193,7 +201,9 @@ def _absorb_small(labels: Bytes, label: int, doubt: Mask | None, plan: Plan) -> 
             beside = np.clip(places[axis] + step, 0, labels.shape[axis] - 1)
             other = labels[(*places[:axis], beside, *places[axis + 1 :])]
             contacts.append((owners << 8 | other)[(other != label) & (other > 0)])
-    contact, lengths = np.unique(np.concatenate(contacts), return_counts=True)
+    contact, which = np.unique(np.concatenate(contacts), return_inverse=True)
+    faces = np.repeat(np.repeat(plan.faces, 2), list(map(len, contacts)))
+    lengths = np.bincount(which, faces).round(6)
     # An object with no classified neighbour has nothing to join, and stays.
     successor = np.full(len(small), label, np.uint8)
     contact = contact[np.lexsort((-lengths, contact >> 8))]

@@ -230,7 +230,7 @@ class Model:
 
     @cached_property
     def _known(self) -> gamut.Cells:
-        return gamut.widened(self.seen)
+        return gamut.widened(self.seen, self.settings.prepared_channels(self.channels))
 
     def range_of(self, pixels: Pixels) -> ValueRange:
         """Return the value range that an image is read with under this model."""
@@ -278,7 +278,8 @@ class Model:
                     np.divide(pixels.spacing, 1 if physical else self.spacing or 1).tolist()
                 )
         labels = tuple(entry.label for entry in chosen(self.classes, cleanup.classes or None))
-        return make_plan(cleanup, labels, pixel, zooms_between(self.spacing, pixels))
+        zooms = zooms_between(self.spacing, pixels)
+        return make_plan(cleanup, labels, pixel, zooms, pixels.spacing or pixel)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, for `chromaseg.load_model`."""

@@ -71,9 +71,11 @@ def with_neighbours(cells: Cells) -> Cells:
     return grown.reshape(cells.shape) & INNER | cells
 
 
-def widened(seen: Cells) -> Cells:
+def widened(seen: Cells, channels: int) -> Cells:
     """Add every cell within reach of one that was seen."""
     squares = np.where(seen, 0, REACH**2 + 1).astype(np.uint8).reshape(-1, SIDE, SIDE, SIDE)
+    # The channel that a short group repeats must count only once.
+    squares[-1] = squares[-1].min(axis=tuple(range(channels % 3 or 3, 3)), keepdims=True)
     for _ in range(3):
         nearest = squares.copy()
         for step in range(1, REACH + 1):
