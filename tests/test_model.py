@@ -133,6 +133,14 @@ def test_a_version_3_file_opens_whole():
     assert (loaded.predict(image) == np.repeat([1, 2], 20)).all()
 
 
+def test_a_version_4_file_opens_whole(tmp_path):
+    loaded = chromaseg.load_model(path := VERSION_1.with_name("model-v4.json"))
+    assert loaded.channel_names == ("GFP",)
+    assert loaded.predict(np.uint8([[12, 190]])).tolist() == [[1, 2]]
+    loaded.save(tmp_path / "m.json")
+    assert json.loads((tmp_path / "m.json").read_bytes()) == json.loads(path.read_bytes())
+
+
 def test_a_version_2_file_opens_whole():
     loaded = chromaseg.load_model(VERSION_1.with_name("model-v2.json"))
     assert (loaded.taught, loaded.class_names) == (True, ("DAB", "tissue"))
@@ -145,7 +153,7 @@ def test_a_version_2_file_opens_whole():
         (lambda text: text[:200], "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[1]", "not a chromaseg model"),
-        (lambda text: text.replace('"version": 1', '"version": 4'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 5'), "newer"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "'version' does not agree"),
         (lambda text: text.replace('"classes": []', '"classes": ["old"]'), "cleanup.classes"),
         (lambda text: text.replace('"mahalanobis"', '"nope"'), "Unknown metric"),

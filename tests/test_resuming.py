@@ -250,3 +250,17 @@ def test_a_study_resumes_with_its_model_from_the_file(run, tmp_path):
     assert run(4, model=saved).resumed == 2
     with pytest.raises(ValueError, match="different settings"):
         run(4, model=saved.with_cleanup(min_size=6))
+
+
+def test_objects_from_before_0_9_are_spelled_like_new_ones(run, tmp_path):
+    table = tmp_path / "out" / "objects.csv"
+    expected, folder = table.read_bytes(), tmp_path / "out" / ".chromaseg" / "images"
+    record = json.loads((folder / "a.png.jsonl").read_bytes())
+    del record["own_spacing"]
+    (folder / "a.png.jsonl").write_text(json.dumps(record))
+    pd.read_csv(folder / "a.png.csv", dtype=str).replace("TRUE", "True").to_csv(
+        folder / "a.png.csv", index=False, lineterminator="\r\n"
+    )
+    table.unlink()
+    run()
+    assert b"TRUE" in table.read_bytes() == expected

@@ -161,7 +161,10 @@ def test_copies_empty_fields_and_images_among_the_results_are_named(tmp_path):
 def test_regions_of_other_programs_are_named_with_the_way_to_convert_them(tmp_path):
     annotate(tmp_path / "areas/a.geojson", annotation(0, 9))
     (tmp_path / "areas/b.roi").write_bytes(b"Iout")
-    assert "not used as exclusions: b.roi. Export" in command("fit", "in", "--exclude", "areas")
+    annotate(tmp_path / "areas/typo.geojson", annotation(0, 9))
+    said = command("fit", "in", "--exclude", "areas")
+    assert "not used as exclusions: b.roi. Export" in said
+    assert "not used: typo.geojson" in said
     assert "Create Mask" in command("fit", "in", "--regions", "areas/b.roi", status=2)
 
 

@@ -52,7 +52,12 @@ def test_removing_an_unused_channel_changes_nothing(viewer, widget, layers, plac
     widget.image.value = layers[place]
     widget.inputs.pixel_size.value, widget.inputs.channels.value = 2, layers[1:3]
     run(widget)
+    widget.live.value = True
+    widget.wait()
+    widget.layer.data[0], painted = 3, widget.layer
     viewer.layers.remove(layers[place])
+    widget.wait()
+    assert widget.layer is painted
     assert (widget.inputs.layers, widget.inputs.pixel_size.value) == (layers[1:3], 2)
     assert not widget.elsewhere.text()
 
@@ -73,6 +78,27 @@ def test_a_second_dock_begins_with_the_latest_choices_and_then_has_its_own(
     assert [one.source.template.spacing for one in widget.inputs.every().values()] == [(3, 3)]
 
 
+def test_a_new_dock_gives_a_result_the_size_that_its_channel_had(viewer, widget, layers, qtbot):
+    widget.inputs.pixel_size.value = 2
+    run(widget)
+    widget.image.value = layers[3]
+    widget.inputs.channels.value, widget.inputs.pixel_size.value = layers[3:], 3
+    again = SegmentationWidget(viewer)
+    qtbot.addWidget(again.native)
+    assert (again.inputs.layers, again.inputs.pixel_size.value) == (layers[1:3], 2)
+
+
+def test_saved_labels_with_another_z_step_are_refused_as_regions(viewer, widget, tmp_path):
+    viewer.add_image(np.tile(PLANES, (2, 1, 1)), scale=(2, 1, 1), units="um")
+    widget.inputs.stack.value = "frames"
+    run(widget)
+    widget.measure.export_labels(path := tmp_path / "a.labels.tif")
+    widget.wait()
+    (widget.inputs.include.value,) = viewer.open(path, plugin="napari-chromaseg")
+    run(widget)
+    assert "another pixel size" in widget.message.text()
+
+
 def test_a_model_of_one_channel_knows_its_name(viewer, widget, tmp_path):
     metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
     tifffile.imwrite(tmp_path / "a.ome.tif", PLANES[:2], metadata=metadata)
@@ -86,14 +112,33 @@ def test_a_model_of_one_channel_knows_its_name(viewer, widget, tmp_path):
         assert str(study.flagged).count("'DAPI' for 'GFP'") == flags
 
 
-@pytest.mark.parametrize(("axes", "stack"), [("QYX", "volume"), ("ZYX", "frames"), ("QYX", 0)])
+@pytest.mark.parametrize(
+    ("axes", "stack", "reader", "size"),
+    [
+        ("QYX", "volume", "napari-chromaseg", 0),
+        ("ZYX", "frames", "napari-chromaseg", 0),
+        ("QYX", 0, "napari-chromaseg", 0),
+        ("QQYX", 1, "napari-chromaseg", 0),
+        ("QYX", "auto", "napari-chromaseg", 3),
+        ("QYX", "auto", "napari", 3),
+    ],
+)
 @pytest.mark.parametrize("pooled", [False, True])
-def test_a_folder_is_measured_with_the_chosen_stack(viewer, widget, tmp_path, axes, stack, pooled):
-    metadata = {"axes": axes, "unit": "um"}
-    options = {"photometric": "minisblack", "resolution": (2, 2), "metadata": metadata}
-    tifffile.imwrite(path := tmp_path / "a.tif", PLANES[:3], **options)
-    viewer.open(path, plugin="napari-chromaseg")
+def test_a_folder_is_measured_with_the_dock_s_axes(
+    viewer, widget, tmp_path, axes, stack, reader, size, pooled
+):
+    values = PLANES[:3] if stack == 0 else np.tile(PLANES, (2, 1, 1))
+    options = {
+        "photometric": "minisblack",
+        "resolution": (2, 2),
+        "metadata": {"axes": axes, "unit": "um"},
+    }
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", np.stack([values] * 2, 1) if stack == 1 else values, **options
+    )
+    viewer.open(path, plugin=reader)
     widget.inputs.stack.value = stack
+    widget.inputs.pixel_size.value = widget.inputs.z_step.value = size
     widget.study.images.value, widget.study.out.value = path, tmp_path / "out"
     widget.study.objects.value = widget.measure.objects.value = True
     for step in widget.study.fit_folder if pooled else widget.segment, widget.measure.measure:

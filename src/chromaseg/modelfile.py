@@ -23,7 +23,7 @@ from chromaseg.settings import Settings
 from chromaseg.space import Space, unfitted_space
 
 FORMAT = "chromaseg-model"
-VERSION = 3
+VERSION = 4
 MAX_BYTES = 16_000_000
 
 _Number = Annotated[float, Field(gt=-1e100, lt=1e100)]
@@ -100,7 +100,9 @@ class _File(_Strict):
 
 def _version(model: Model) -> int:
     """Return the lowest version that has the keys it needs, so that earlier releases may open it."""
-    return 3 if model.channel_names else 1 + model.taught
+    if model.channel_names:
+        return 3 if model.channels > 1 else 4
+    return 1 + model.taught
 
 
 def to_json(model: Model) -> str:
@@ -272,7 +274,7 @@ def _model(file: _File) -> Model:
         channel_names=None if image.rgb else telling(image.channel_names, image.channels),
     )
     _require(model.channel_names or image.channel_names is None, "image.channel_names")
-    # One of version 3 may have had its channel names deleted.
-    _require(file.version in (_version(model), 3), "version")
+    # One of version 3 or 4 may have had its channel names deleted.
+    _require(file.version in (_version(model), 3, 4), "version")
     _require(set(file.cleanup.classes) <= set(model.class_names), "cleanup.classes")
     return model.with_cleanup(**file.cleanup.model_dump())

@@ -1,6 +1,6 @@
 """The top of the dock: which image, which of its channels, and which part of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -99,11 +99,17 @@ class InputPanel:
         for size in self.pixel_size, self.z_step:
             size.changed.connect(lambda: self._edited(True))
 
-    def return_to(self, layer: Layer) -> None:
-        """Choose an image, by that layer of its file which an earlier dock had chosen last."""
+    def return_to(self, layer: Layer, channels: Collection[Layer] = ()) -> None:
+        """Choose an image by the layer of its file that an earlier dock had last, with any ``channels``."""
         own = same_file(layer, self.viewer.layers)
-        earlier = (with_id(own, one) for one in reversed(self._inherited))
-        self.image.value = next((one for one in earlier if one is not None), layer)
+        visited = (with_id(own, one) for one in reversed(self._inherited))
+        earlier = [one for one in visited if one is not None] + [layer]
+
+        def differs(one: Layer) -> bool:
+            chosen = channels_of(one, self._choices.get(id_of(one), Choice()), own)
+            return set(chosen) != set(channels)
+
+        self.image.value = min(earlier, key=differs)
         self._describe()
 
     def _hand_on(self) -> None:
@@ -112,7 +118,8 @@ class InputPanel:
         for heir in [one for one in self.layers if one in own and one in self.viewer.layers][:1]:
             self._ticked()
             self._choices[id_of(heir)] = self._choices.pop(id_of(self.layer))
-            self.image.value = heir
+            with self.image.changed.blocked():
+                self.image.value = heir
 
     def _recall(self) -> None:
         """What was said of one image must not silently hold for the next."""

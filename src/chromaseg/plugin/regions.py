@@ -44,14 +44,14 @@ def _onto(layer: Layer, source: Source) -> Floats:
         raise ValueError(f"Only one of {layer.name} and the image has a pixel size{_APART}")
     units = np.nan_to_num(own_lengths / lengths, nan=1)
     matrix = np.linalg.inv(image) @ np.diag([*units, 1]) @ own
-    resized = own_sized and sized and not np.allclose(matrix.diagonal()[-3:], 1, rtol=0.01)
-    if layer.source.path and alike and resized and not matrix[:-1, -1].any():
-        raise ValueError(f"{layer.name} has the image's shape but another pixel size{_APART}")
     if (
         source.channel_axis is not None
         and (axis := source.channel_axis - source.layer.ndim + shared) >= 0
     ):
         matrix = np.delete(np.delete(matrix, axis, 0), axis, 1)
+    resized = own_sized and sized and not np.allclose(matrix.diagonal(), 1, rtol=0.01)
+    if layer.source.path and alike and resized and not matrix[:-1, -1].any():
+        raise ValueError(f"{layer.name} has the image's shape but another pixel size{_APART}")
     return matrix
 
 

@@ -10,7 +10,7 @@ from napari import layers as napari_layers
 
 from chromaseg.arrays import as_image, without_names
 from chromaseg.axes import letter_for, possible_channel_axes
-from chromaseg.channels import Names, designations
+from chromaseg.channels import designations
 from chromaseg.files.reading import PICTURES
 from chromaseg.image import MICROMETRES, PIXELS, Image
 from chromaseg.jit import Floats
@@ -68,15 +68,6 @@ def _copied(layer: Layer) -> Opened | None:
         if whole.shape == data.shape and (is_lazy(whole) or np.array_equal(whole, data, True)):
             return note
     return None
-
-
-def some_channels(layers: Sequence[Layer]) -> Names:
-    """Return what to call these layers' channels, if they are only some of those of one file."""
-    if not layers or not (opened := _opened(layers)) or opened.channel is None:
-        return None
-    names = designations(opened.image.channel_names, opened.image.data.shape[-1])
-    places = sorted({layer.metadata[OPENED].channel for layer in layers})
-    return tuple(names[place] for place in places) if len(places) < len(names) else None
 
 
 def in_file_order(layers: list[Layer]) -> list[Layer]:
@@ -249,6 +240,21 @@ def source_of(
         spatial_ndim=spatial_ndim,
     )
     return Source(layers, arrays, stack, channel_axis, template, opened if whole else None)
+
+
+def file_options(source: Source, has_z_step: bool) -> dict[str, Any]:
+    """Return the options of a study that read files with the channels and axes of a source."""
+    options: dict[str, Any] = {}
+    opened = _opened(source.layers)
+    if opened and opened.channel is not None and not source.whole_file:
+        names = designations(opened.image.channel_names, opened.image.data.shape[-1])
+        options["channels"] = tuple(names[one.metadata[OPENED].channel] for one in source.layers)
+    if source.channel_axis is not None:
+        options |= {"channel_axis": source.channel_axis, "rgb": source.template.rgb is None or None}
+    # Otherwise each file says for itself. A Z step alone would make a volume of it.
+    if len(source.shape) > 2 and (source.stack != "auto" or has_z_step or not opened):
+        options["stack"] = "volume" if source.template.spatial_ndim == 3 else "frames"
+    return options
 
 
 def layer_image(

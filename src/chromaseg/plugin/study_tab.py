@@ -1,7 +1,8 @@
 """The tab that saves and loads models, and runs one over a folder."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,10 +22,10 @@ from chromaseg.plugin.parts import ask_to_save, button, form, page, row, text
 from chromaseg.plugin.run import same_fit
 from chromaseg.plugin.scripting import Origin
 from chromaseg.plugin.settings_panel import SettingsPanel
-from chromaseg.plugin.source import Layer, Stack, some_channels
+from chromaseg.plugin.source import Source, file_options, in_file_order, source_of
 from chromaseg.plugin.workspace import ON_ITS_WAY, Workspace
 from chromaseg.study.inputs import find_inputs
-from chromaseg.study.opener import STACKS, Opener
+from chromaseg.study.opener import Opener
 from chromaseg.study.recipe import Recipe
 from chromaseg.study.running import Study, segment_files
 
@@ -168,18 +169,17 @@ class StudyTab:
         self.outcome.setText("")
         return images
 
-    def _reading(self, layers: Sequence[Layer], stack: Stack, color: bool) -> dict[str, Any]:
-        """Return the options that read each file as these layers are read, with its own regions."""
-        axis = stack if isinstance(stack, int) else None
+    def _reading(self, source: Source | None) -> dict[str, Any]:
+        """Return the options that read each file like a source, or else like the chosen image."""
+        inputs = self.inputs
+        with suppress(ValueError):  # A folder needs no open image.
+            source = source or source_of(in_file_order(inputs.layers), inputs.stack.value)
         return {
             "regions": _path(self.regions),
             "exclude": _path(self.exclude),
             "value_range": self.settings.entered_range(),
-            "channels": some_channels(layers),
-            "stack": stack if stack in STACKS else None,
-            "channel_axis": axis,
-            "rgb": (color and axis is not None) or None,
-            **self.inputs.sizes(),
+            **inputs.sizes(),
+            **(file_options(source, bool(inputs.z_step.value)) if source else {}),
         }
 
     def fit_folder(self) -> None:
@@ -188,7 +188,7 @@ class StudyTab:
         options: Any = self.settings.options()
         out = _path(self.out)
         options.pop("value_range", None)
-        reading = self._reading(self.inputs.layers, self.inputs.stack.value, self.inputs.color)
+        reading = self._reading(None)
         opener = Opener(**reading)
         recipe, failed = Recipe(None, options.pop("k"), options), dict[str, str]()
 
@@ -223,12 +223,9 @@ class StudyTab:
             return
         model, run = self.workspace.current_model(), self.workspace.run
         # The choices that the model is shown with hold, whichever have been looked at since.
-        layers, stack = self.inputs.layers, self.inputs.stack.value
-        if run:
-            layers, stack = list(run.given.source.layers), run.given.source.stack
-        reading = self._reading(layers, stack, model.color)
-        if len(reading["channels"] or ()) != model.channels:
-            reading["channels"] = None
+        reading = self._reading(run.given.source if run else None)
+        if len(reading.get("channels", ())) != model.channels:
+            reading.pop("channels", None)
         work = partial(
             segment_files,
             self._images(),
@@ -250,9 +247,9 @@ class StudyTab:
 
     def _used(self, reading: dict[str, Any]) -> Iterator[str]:
         """Say which of the choices for the open image a folder has taken, and which not."""
-        if reading["channels"] or len(self.inputs.channels.choices) > 1:
-            yield f"Channels used: {', '.join(reading['channels'] or ['all'])}."
-        if reading["stack"]:
+        if "channels" in reading or len(self.inputs.channels.choices) > 1:
+            yield f"Channels used: {', '.join(reading.get('channels', ['all']))}."
+        if "stack" in reading:
             yield f"Stacks were read as: {reading['stack']}."
         if self.inputs.include.value is not None or self.inputs.exclude.value is not None:
             yield _NOT_DRAWN

@@ -247,7 +247,7 @@ class SegmentationWidget(Container[Widget]):
             if model := (made := layer.metadata.get("chromaseg", {})).get("model"):
                 found = (with_id(self.viewer.layers, one) for one in made["image_ids"])
                 if images := [image for image in found if image is not None]:
-                    self.inputs.return_to(images[0])
+                    self.inputs.return_to(images[0], images)
                     self.inputs.choose_channels(images)
                 self.workspace.adopt(None, model, Origin(elsewhere=True))
                 self._say(_TAKEN_UP.format(layer.name), False)

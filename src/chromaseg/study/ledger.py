@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -153,6 +154,11 @@ class Ledger:
                 lines = self._path(name).read_bytes().splitlines()[1:]
                 rows = ({"image": name, **json.loads(line)} for line in lines)
                 write_rows(table, ["image", *record["object_columns"]], rows)
+            elif "own_spacing" not in record and table.exists():
+                # Before 0.9.0 the last column, on_edge, had Python's spelling.
+                text = re.sub(rb",(True|False)\r\n", lambda end: end[0].upper(), table.read_bytes())
+                with atomic(table) as temporary:
+                    temporary.write_bytes(text)
             if not (table.exists() and table.stat().st_size):
                 raise ValueError(
                     f"{table} is missing or empty. Delete the results of {name}, and run again."

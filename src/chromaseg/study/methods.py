@@ -130,7 +130,9 @@ def _of_run(settings: Record, excluded: int) -> Iterator[str]:
         yield f"Of each file's channels, only {', '.join(channels)} took part."
     if size := settings["pixel_size"]:
         yield f"The pixel size was given as {size:g} {MICROMETRES}."
-    if step := settings.get("z_step"):
+    if stack := settings.get("stack"):
+        yield f"Each stack was taken as {'a volume' if stack == 'volume' else 'separate frames'}."
+    if stack != "frames" and (step := settings.get("z_step")):
         yield f"The distance between slices was given as {step:g} {MICROMETRES}."
     if settings["k"] == "auto":
         yield "The number of clusters was chosen by the silhouette and the explained variance."

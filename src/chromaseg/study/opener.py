@@ -1,7 +1,7 @@
 """Opening an image of a study, with its regions, as the options say."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from chromaseg.picking import picked
 from chromaseg.pixels import Pixels, as_pixels, checked_range, checked_spacing, with_sizes
 from chromaseg.study.inputs import Input, sidecar, unread_notes, walk
 
-STACKS = {"volume": 3, "frames": 2}
+_STACKS = {"volume": 3, "frames": 2}
 """How many axes of each are space."""
 
 
@@ -49,8 +49,8 @@ class Opener:
 
     def __post_init__(self) -> None:
         checked_range(self.value_range)
-        if self.stack is not None and self.stack not in STACKS:
-            raise ValueError(f"The stack must be {' or '.join(STACKS)}, not {self.stack!r}.")
+        if self.stack is not None and self.stack not in _STACKS:
+            raise ValueError(f"The stack must be {' or '.join(_STACKS)}, not {self.stack!r}.")
         for place in self.regions, self.exclude:
             if place and not place.exists():
                 raise ValueError(f"There is no file or folder {place}.")
@@ -72,26 +72,22 @@ class Opener:
         """Return notes on the images and exclusions that `find_inputs` has found no use for."""
         return *unread_notes(paths, out), *self._exclusion_notes(inputs)
 
-    def _exclusion_notes(self, inputs: Sequence[Input]) -> tuple[str, ...]:
-        """Return a note if some images have no exclusions, and so may have missed theirs."""
+    def _exclusion_notes(self, inputs: Sequence[Input]) -> Iterator[str]:
+        """Yield notes if some images have no exclusions, and so may have missed theirs."""
         if not self.exclude or all(found := [sidecar(self.exclude, entry) for entry in inputs]):
-            return ()
+            return
         lacking = (entry for entry, own in zip(inputs, found, strict=True) if not own)
         others = (sidecar(self.exclude, entry, (".json", *OTHER_REGIONS)) for entry in lacking)
         if unread := [path.name for path in others if path]:
-            return (f"These were not used as exclusions: {some_of(unread)}. {REGION_FORMATS}",)
-        if not any(found):
-            return (f"Nothing was excluded: no file in {self.exclude} is named after an image.",)
+            yield f"These were not used as exclusions: {some_of(unread)}. {REGION_FORMATS}"
+        elif not any(found):
+            yield f"Nothing was excluded: no file in {self.exclude} is named after an image."
         used = {*found, *(path for entry in inputs for path in (entry.path, *entry.others))}
         kinds = {path.suffix.lower() for path in found if path}
         avoid = [self.regions] if self.regions else []
-        spare = [path for path in walk(self.exclude, avoid, kinds) if path not in used]
-        if not spare:
-            return ()
-        names = some_of([path.relative_to(self.exclude).as_posix() for path in spare])
-        return (
-            f"These exclusions are named after none of the images, and were not used: {names}.",
-        )
+        if spare := [path for path in walk(self.exclude, avoid, kinds) if path not in used]:
+            names = some_of([path.relative_to(self.exclude).as_posix() for path in spare])
+            yield f"These exclusions are named after none of the images, and were not used: {names}."
 
     def _whole(self, image: Image) -> Pixels:
         """Return a file's image with the axes, channels and sizes of the options."""
@@ -114,7 +110,7 @@ class Opener:
     def _space(self, pixels: Pixels) -> int:
         """Return how many axes are space. A Z step makes slices of pages that a file does not name."""
         if len(pixels.shape) > 2 and self.stack:
-            return STACKS[self.stack]
+            return _STACKS[self.stack]
         if self.z_step is None or not len(pixels.shape) > pixels.spatial_ndim == 2:
             return pixels.spatial_ndim
         if (pixels.image.axes or "").rstrip("C")[-3:-2] == "T":
