@@ -1,6 +1,6 @@
 """The command and the measurements.
 
-``python -m benchmarks.study [folder] [objects] [outlines] [nuclei] [slide] [large] [workers]``
+``python -m benchmarks.study [folder] [channels] [objects] [outlines] [nuclei] [slide] [large] [workers]``
 """
 
 import os
@@ -8,6 +8,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import imagecodecs
@@ -69,6 +70,34 @@ def folder(scratch: Path) -> None:
         ratios = [f"{elapsed / other:.2f}" for other in alone]
         usual = command(images, out=scratch / "out")[0]
         print_row(count, f"{elapsed:.1f}", f"{peak:.0f}", *ratios, f"{usual:.1f}")
+
+
+def channels(scratch: Path) -> None:
+    print_heading(
+        "Two of 40 channels of 16 bits, beside a file that holds only those",
+        ["MP", "stored", "--channels s", "peak MB", "÷ only those"],
+    )
+    for side, tile in product((512, 2048), (None, (512, 512))):
+        grey = tissue(side)[..., 0] * np.uint16(16)
+        planes = np.stack([np.roll(grey, 50 * channel, 0) for channel in range(40)])
+        for name, values in ("all", planes), ("two", planes[:2]):
+            tifffile.imwrite(
+                scratch / f"{name}.ome.tif", values, tile=tile, metadata={"axes": "CYX"}
+            )
+        run = partial(command, out=scratch / "out")
+        runs = [
+            (run(scratch / "all.ome.tif", "--channels", "c1,c2"), run(scratch / "two.ome.tif"))
+            for _ in range(5)
+        ]
+        (elapsed, peak), (alone, _) = np.median(runs, axis=0)
+        stored = "tiles" if tile else "strips"
+        print_row(
+            f"{side**2 / 2**20:g}",
+            stored,
+            f"{elapsed:.2f}",
+            f"{peak:.0f}",
+            f"{elapsed / alone:.2f}",
+        )
 
 
 def objects(scratch: Path) -> None:
@@ -210,7 +239,7 @@ def workers(scratch: Path) -> None:
 if __name__ == "__main__":
     tables = {
         table.__name__: table
-        for table in (folder, objects, outlines, nuclei, slide, large, workers)
+        for table in (folder, channels, objects, outlines, nuclei, slide, large, workers)
     }
     for chosen in sys.argv[1:] or ["folder", "objects", "slide"]:
         with tempfile.TemporaryDirectory() as place:
